@@ -1,0 +1,1 @@
+"""Reference methods from the wider field. `methods.toml` names them."""

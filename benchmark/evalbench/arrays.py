@@ -1,0 +1,35 @@
+"""Conventions for arrays.
+
+Images are (H, W, channels) uint8. Label maps are (H, W) signed integers in which VOID marks
+pixels that nobody labelled. Sizes are (height, width); points are (x, y), with whole numbers at
+pixel centres.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Size = tuple[int, int]
+VOID = -1
+
+
+def resize_image(image: Array, size: Size) -> Array:
+    """Average when shrinking, interpolate when enlarging."""
+    if image.shape[:2] == size:
+        return image
+    shrinks = size[0] <= image.shape[0] and size[1] <= image.shape[1]
+    mode = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(image, size[::-1], interpolation=mode).reshape(*size, *image.shape[2:])
+
+
+def resize_labels(labels: Array, size: Size) -> Array:
+    """Nearest neighbour by pixel centres, so that labels stay aligned with their image."""
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(np.intp)
+        for old, new in zip(labels.shape[-2:], size, strict=True)
+    )
+    resized: Array = labels.take(rows, -2).take(columns, -1)
+    return resized

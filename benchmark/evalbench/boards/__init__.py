@@ -1,0 +1,1 @@
+"""Leaderboards: statistics over records, and their tables."""

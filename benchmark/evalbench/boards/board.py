@@ -1,0 +1,103 @@
+"""Records into boards. Like is ranked with like, and a gap must be resolved to part two ranks."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from evalbench.boards.row import Row, variant_name
+from evalbench.boards.statistics import ALPHA, holm
+from evalbench.hashing import digest
+from evalbench.runs.record import Record
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Board:
+    """One task version, one budget and one data fingerprint."""
+
+    id: str
+    rows: list[Row]  # league by league, best first
+
+    @property
+    def first(self) -> Record:
+        return self.rows[0].first
+
+    @property
+    def leagues(self) -> dict[str, list[Row]]:
+        return grouped(self.rows, lambda row: row.league)
+
+    @property
+    def title(self) -> str:
+        first = self.first
+        data = "synthetic data" if first.data == "synthetic" else f"{first.data} data"
+        return f"{first.task} · {first.budget} · {data}"
+
+    @property
+    def subtitle(self) -> str:
+        first = self.first
+        return f"Task version {first.task_version}, data {first.data_fingerprint[:8]}"
+
+    @property
+    def notes(self) -> list[str]:
+        reason = self.first.unranked_because
+        stated = dict.fromkeys(note for row in self.rows for note in row.first.notes)
+        return [*([f"Not ranked: {reason}"] if reason else []), *stated]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def natural(name: str) -> list[str]:
+    """A sort key that puts 4 before 12."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def build_boards(records: Iterable[Record]) -> list[Board]:
+    groups = grouped(records, _board_key)
+    order = sorted(groups, key=lambda key: (natural(key[0]), key))
+    return [Board(digest(key)[:8], _rows(groups[key])) for key in order]
+
+
+def _board_key(r: Record) -> tuple[str, ...]:
+    departures = json.dumps(r.departures, sort_keys=True) if r.departures else ""
+    versions = (str(r.task_version), r.protocol_hash, r.data_fingerprint)
+    return r.task, r.budget, r.data, r.split, departures, *versions
+
+
+def _rows(records: list[Record]) -> list[Row]:
+    groups = grouped(records, lambda r: (variant_name(r), r.method_code, r.suite_code))
+    versions = Counter(name for name, _, _ in groups)
+    rows = []
+    for (name, *code), members in sorted(groups.items()):
+        latest = {r.seed: r for r in sorted(members, key=lambda r: r.finished)}
+        label = name if versions[name] == 1 else f"{name}@{digest(code)[:6]}"
+        rows.append(Row(label, [latest[seed] for seed in sorted(latest)]))
+    rows.sort(key=lambda row: (row.league, -row.score.mean if row.score else 1))
+    if not records[0].unranked_because:
+        for league in grouped(rows, lambda row: row.league).values():
+            _rank(league)
+    return rows
+
+
+def _rank(rows: list[Row]) -> None:
+    """The best row shares its rank with all that it does not beat; then the same for the rest."""
+    left = [r for r in rows if r.score and not r.failed and (r.score.n > 1 or r.is_constant)]
+    rank = 1
+    while left:
+        leader, *others = left
+        gaps = [leader.minus(other) for other in others]
+        raw = [g.p_value if g and g.p_value is not None and g.mean > 0 else 1.0 for g in gaps]
+        left = [other for other, p in zip(others, holm(raw), strict=True) if p < ALPHA]
+        tier = [row for row in (leader, *others) if row not in left]
+        for row in tier:
+            row.rank, row.tied = rank, len(tier) > 1
+        rank += len(tier)

@@ -1,0 +1,54 @@
+"""Boards as plain values, for JSON, CSV and pandas."""
+
+from typing import Any
+
+from evalbench.boards.board import Board
+from evalbench.boards.row import Row
+
+
+def board_values(board: Board) -> dict[str, Any]:
+    first = board.first
+    return {
+        "board": board.id,
+        "task": first.task,
+        "task_version": first.task_version,
+        "budget": first.budget,
+        "data": first.data,
+        "data_fingerprint": first.data_fingerprint,
+        "ranked": first.unranked_because is None,
+        "notes": board.notes,
+        "rows": [_row_values(row) for row in board.rows],
+    }
+
+
+def flat_rows(boards: list[Board]) -> list[dict[str, Any]]:
+    flat = []
+    for board in map(board_values, boards):
+        for row in board.pop("rows"):
+            seeds, notes = (
+                " ".join(map(str, row["seeds"])),
+                "; ".join(board["notes"] + row["notes"]),
+            )
+            flat.append(board | row | {"seeds": seeds, "notes": notes})
+    return flat
+
+
+def _row_values(row: Row) -> dict[str, Any]:
+    low, high = (row.score and row.score.interval) or (None, None)
+    return {
+        "method": row.label,
+        "league": row.league,
+        "rank": row.rank,
+        "tied": row.tied,
+        "mean": row.score and row.score.mean,
+        "low": low,
+        "high": high,
+        "n": row.score.n if row.score else 0,
+        "failed": len(row.failed),
+        "seeds": sorted(row.values()),
+        "test_margin": row.test_margin,
+        "best_on_test": row.mean(lambda record: record.best_on_test),
+        "train_seconds": row.mean(lambda record: record.train_seconds),
+        "train_flops": row.mean(lambda record: record.train_flops),
+        "notes": row.notes,
+    }

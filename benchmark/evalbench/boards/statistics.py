@@ -1,0 +1,48 @@
+"""Student t intervals and paired tests. With a few seeds, a bootstrap would cover too little."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over n seeds. With one seed it has no margin and no p-value."""
+
+    mean: float
+    n: int
+    margin: float | None = None  # half the width of the 95% interval
+    p_value: float | None = None  # two-sided, against a mean of zero
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if self.margin is None else (self.mean - self.margin, self.mean + self.margin)
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    n = len(values)
+    mean = math.fsum(values) / n
+    if n < 2:
+        return Estimate(mean, n)
+    from scipy.special import stdtr
+
+    error = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1) / n)
+    p_value = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else float(mean == 0)
+    return Estimate(mean, n, t_margin(error, n), p_value)
+
+
+def t_margin(standard_error: float, n: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(n - 1, 1 - ALPHA / 2)) * standard_error
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjusted p-values, in the order given."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for done, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - done) * p_values[index])
+        adjusted[index] = min(1.0, highest)
+    return adjusted

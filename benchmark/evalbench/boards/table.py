@@ -1,0 +1,58 @@
+"""A table of text, and a board as one. Every printed format starts from here."""
+
+from dataclasses import dataclass, field
+
+from evalbench.boards.board import Board
+from evalbench.boards.row import Row
+from evalbench.boards.statistics import Estimate
+from evalbench.progress import duration
+
+NOTHING = "-"
+LEGEND = (
+    "IoU is the mean over n seeds with its 95% t interval. '=' marks ranks that a paired test "
+    "cannot part; one seed or a failed seed gives no rank. 'Best on test' picks a checkpoint by "
+    "the test set, so it never ranks."
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    sections: dict[str, list[list[str]]]  # rows under a heading, which may be empty
+    numeric: frozenset[int] = frozenset()  # columns to align right
+    notes: list[str] = field(default_factory=list)
+
+
+def number(value: float | None, digits: int = 1) -> str:
+    return NOTHING if value is None else f"{value:.{digits}f}"
+
+
+def with_margin(value: Estimate | None, sign: str = "") -> str:
+    if value is None:
+        return NOTHING
+    return f"{value.mean:{sign}.1f}" + ("" if value.margin is None else f" ± {value.margin:.1f}")
+
+
+def rank_text(row: Row) -> str:
+    return NOTHING if row.rank is None else f"{row.rank}{'=' if row.tied else ''}"
+
+
+def board_table(board: Board) -> Table:
+    sections = {league: [_cells(row) for row in rows] for league, rows in board.leagues.items()}
+    header = ["Rank", "Method", "IoU", "n", "Best on test", "Training", "Notes"]
+    notes = [*board.notes, board.subtitle]
+    return Table(board.title, header, sections, frozenset({2, 3, 4, 5}), notes)
+
+
+def _cells(row: Row) -> list[str]:
+    seconds = row.mean(lambda record: record.train_seconds)
+    return [
+        rank_text(row),
+        row.label,
+        with_margin(row.score),
+        str(row.score.n if row.score else 0),
+        number(row.mean(lambda record: record.best_on_test)),
+        NOTHING if seconds is None else duration(seconds),
+        "; ".join(row.notes),
+    ]

@@ -1,0 +1,55 @@
+"""The command line: parsing and printing only. Commands import what they need when they run."""
+
+import errno
+import sys
+from typing import Annotated
+
+import typer
+
+from evalbench.cli import data, leaderboard, listing, run, speed
+from evalbench.errors import RunFailedError, UserError
+from evalbench.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run.run)
+app.command("list")(listing.list_things)
+app.command("leaderboard")(leaderboard.leaderboard)
+app.add_typer(data.app, name="data")
+app.command("speed")(speed.speed)
+
+
+@app.callback(invoke_without_command=True)
+def top(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
+    """How much segmentation quality does a method get from a given amount of human effort?
+
+    Start with: evalbench run --task openeds-48 --method ssl_ss --data synthetic
+    """
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="evalbench")
+    except UserError as error:
+        _stop(str(error), 2)
+    except RunFailedError as error:
+        _stop(f"The run failed. {error}", 1)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = " Free some space and repeat the command: it goes on from there." if full else ""
+        _stop(f"{error.filename}: {error.strerror}.{advice}", 2)
+
+
+def _stop(message: str, status: int) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

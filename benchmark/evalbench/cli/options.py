@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evalbench.errors import UserError
+
+DEFAULT_RUNS = Path("runs")
+
+Json = Annotated[bool, Option("--json", help="Print one JSON value; progress goes to stderr.")]
+Runs = Annotated[Path, Option(metavar="DIR", help="The folder that holds runs.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
+Budget = Annotated[str, Option(metavar="smoke|quick|paper", help="Input size and steps.")]
+Data = Annotated[
+    str | None, Option(metavar="DIR|synthetic", help="The data set's folder, or generated data.")
+]
+Steps = Annotated[int | None, Option(help="Train this long instead. The run is not ranked.")]
+Size = Annotated[int | None, Option(metavar="PX", help="The input's longer side. Not ranked.")]
+Split = Annotated[
+    str, Option(metavar="test|val", help="val scores on a part of the training side, for tuning.")
+]
+Engine = Annotated[
+    str,
+    Option(metavar="tuned|float32|plain", help="float32: no bfloat16. plain: stock PyTorch."),
+]
+TaskGlob = Annotated[str, Option(metavar="GLOB", help="Only these tasks, such as 'inp-*'.")]
+
+
+def pairs(texts: list[str] | None, flag: str = "--set") -> dict[str, str]:
+    found = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise UserError(f"{flag} takes KEY=VALUE, not {text!r}.")
+        found[key.strip()] = value.strip()
+    return found

@@ -1,0 +1,112 @@
+"""`evalbench run`."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from evalbench import schema
+from evalbench.cli import options
+from evalbench.cli.output import can_ask, print_json
+from evalbench.errors import MissingDataError
+from evalbench.progress import Progress, duration
+from evalbench.runs.spec import RunSpec
+
+if TYPE_CHECKING:
+    from evalbench.runs.runner import Run
+
+
+def run(
+    task: Annotated[str, Option(help="A name from `evalbench list tasks`, or a TOML file.")],
+    method: Annotated[str, Option(help="A name from `evalbench list methods`, or a .py file.")],
+    budget: options.Budget = "quick",
+    seed: Annotated[int, Option(help="Picks the labels and the training randomness.")] = 0,
+    data: options.Data = None,
+    steps: options.Steps = None,
+    size: options.Size = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a method's setting, or task.KEY."),
+    ] = None,
+    split: options.Split = "test",
+    device: options.Device = "auto",
+    engine: options.Engine = "tuned",
+    runs: options.Runs = options.DEFAULT_RUNS,
+    as_json: options.Json = False,
+) -> None:
+    """Train and score one method on one task. Repeating it reuses or resumes the run."""
+    from evalbench.runs import runner
+
+    values = {
+        "task": task,
+        "method": method,
+        "budget": budget.lower(),
+        "seed": seed,
+        "data": data,
+        "steps": steps,
+        "size": size,
+        "settings": options.pairs(settings),
+        "split": split.lower(),
+        "device": device,
+        "engine": engine.lower(),
+        "runs": str(runs),
+    }
+    spec, progress = schema.load(RunSpec, values, "The run"), Progress(shown=True)
+    with redirect_stdout(sys.stderr):  # a method's own prints must not spoil --json
+        try:
+            result = runner.run(spec, progress)
+        except MissingDataError as missing:
+            if not can_ask():
+                raise
+            result = runner.run(_offer_other_data(spec, missing), progress)
+    if as_json:
+        print_json(asdict(result.record) | {"run_dir": str(result.folder), "reused": result.reused})
+    else:
+        _print_panel(result)
+
+
+def _offer_other_data(spec: RunSpec, missing: MissingDataError) -> RunSpec:
+    print(missing, file=sys.stderr)
+    if typer.confirm("Run on generated data now?", err=True):
+        return replace(spec, data="synthetic")
+    raise typer.Exit(2)
+
+
+def _print_panel(result: "Run") -> None:
+    from rich.console import Console
+    from rich.panel import Panel
+    from rich.table import Table
+    from rich.text import Text
+
+    record = result.record
+    height, width = record.limits.size
+    lines = {
+        "IoU": f"{result.score:.2f}  on {record.tested:,} {record.split} samples",
+        **{
+            f"By {kind}": _scores(scores)
+            for kind, scores in record.slices.items()
+            if len(scores) < 9
+        },
+        "Also": _scores(record.metrics),
+        "Curve": "  ".join(f"{step:,}: {score:.1f}" for step, _, score in record.curve),
+        "Data": f"{record.data}, {record.labelled:,} labelled",
+        "Training": f"{record.curve[-1][0]:,} steps at {height} x {width} in "
+        f"{duration(record.train_seconds)} ({record.hardware}, {record.precision})",
+        "Notes": "\n".join(record.notes),
+        "Not ranked": record.unranked_because or "",
+    }
+    grid = Table.grid(padding=(0, 2))
+    for name, text in lines.items():
+        if text:
+            grid.add_row(Text(name, "dim"), Text(text, "bold" if name == "IoU" else ""))
+    title = f"{record.method} on {record.task} · {record.budget} · seed {record.seed}"
+    reused = "finished earlier" if result.reused else None
+    Console().print(Panel(grid, title=Text(title), subtitle=reused, expand=False))
+    print(f"Picture: {result.folder / 'predictions.png'}\nCompare: evalbench leaderboard")
+
+
+def _scores(scores: dict[str, float]) -> str:
+    return "  ".join(f"{name.replace('_', ' ')}: {score:.1f}" for name, score in scores.items())

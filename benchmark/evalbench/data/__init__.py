@@ -1,0 +1,1 @@
+"""Data sets: readers, generated data and the decoded cache."""

@@ -1,0 +1,99 @@
+"""The data sets that the suite can read, and where they are. Imports nothing heavy."""
+
+import importlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalbench.errors import MissingDataError, UserError, unknown
+from evalbench.files import cache_folder
+
+if TYPE_CHECKING:
+    from evalbench.data.samples import Listing
+
+SYNTHETIC = "synthetic"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    summary: str
+    terms: str
+    obtain: str
+    layout: str
+    reader: str  # module with `list_samples(folder)`
+    generator: str  # module with `list_samples(name)`
+
+    @property
+    def folder(self) -> Path:
+        return Path(os.environ.get("EVALBENCH_DATA") or cache_folder() / "data") / self.name
+
+    def locate(self, data: str | None) -> Path | None:
+        """The folder that `--data` means, or None for generated data."""
+        if data is not None and data.lower() == SYNTHETIC:
+            return None
+        folder = Path(data).expanduser() if data else self.folder
+        if not has_content(folder):
+            state = "is empty" if folder.is_dir() else "is not a folder"
+            raise MissingDataError(
+                f"No {self.name} data: {folder} {state}.\n"
+                f"Get it: {self.obtain}\n"
+                f"Put it in that folder ({self.layout}), or point to it with --data DIR.\n"
+                "To try the same protocol on generated data, add --data synthetic."
+            )
+        return folder / self.name if (folder / self.name).is_dir() else folder
+
+    def listing(self, folder: Path | None) -> "Listing":
+        module = importlib.import_module(
+            f"evalbench.data.{self.reader if folder else self.generator}"
+        )
+        listing: Listing = module.list_samples(folder or self.name)
+        return listing
+
+
+SOURCES = (
+    Source(
+        "openeds",
+        "OpenEDS-2019: infrared eyes with sclera, iris and pupil masks",
+        terms="Garbin et al. 2019; Meta's licence",
+        obtain="ask Meta for OpenEDS-2019 (Garbin et al. 2019), semantic segmentation part.",
+        layout="Semantic_Segmentation_Dataset/ beside the userID mapping files",
+        reader="openeds",
+        generator="synthetic_eyes",
+    ),
+    Source(
+        "inp",
+        "InP: 1,756 infrared frames of 8 people with iris and pupil masks",
+        terms="ITMO CV lab with NPP VIDEOMIX; no licence stated",
+        obtain="download https://github.com/itmo-cv-lab/eye-tracking-dataset (no sign-up).",
+        layout="IrisEye/ beside PupilEye/",
+        reader="inp",
+        generator="synthetic_eyes",
+    ),
+)
+
+
+def has_content(folder: Path) -> bool:
+    return folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir())
+
+
+def find_source(name: str) -> Source:
+    for source in SOURCES:
+        if source.name == name.lower():
+            return source
+    raise UserError(unknown("data set", name, (source.name for source in SOURCES)))
+
+
+def describe_sources() -> list[dict[str, object]]:
+    return [
+        {
+            "name": source.name,
+            "present": has_content(source.folder),
+            "folder": str(source.folder),
+            "summary": source.summary,
+            "terms": source.terms,
+            "obtain": source.obtain,
+        }
+        for source in SOURCES
+    ]

@@ -1,0 +1,37 @@
+"""Everything a method may import. The built-in methods use nothing else of this package."""
+
+from evalbench.arrays import VOID, Array, resize_image, resize_labels
+from evalbench.errors import UserError
+from evalbench.networks.factory import NetworkChoice
+from evalbench.networks.network import Network
+from evalbench.tasks.few_label import FewLabelData
+from evalbench.tasks.task import Supervision
+from evalbench.training import eye_augment, losses
+from evalbench.training.few_label import FewLabelBatch, FewLabelMethod
+from evalbench.training.loop import Stage, Trainer
+from evalbench.training.method import Method, Setup, StepMethod
+from evalbench.training.step import Step
+from evalbench.training.warp import Warp
+
+__all__ = [
+    "VOID",
+    "Array",
+    "FewLabelBatch",
+    "FewLabelData",
+    "FewLabelMethod",
+    "Method",
+    "Network",
+    "NetworkChoice",
+    "Setup",
+    "Stage",
+    "Step",
+    "StepMethod",
+    "Supervision",
+    "Trainer",
+    "UserError",
+    "Warp",
+    "eye_augment",
+    "losses",
+    "resize_image",
+    "resize_labels",
+]

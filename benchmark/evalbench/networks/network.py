@@ -1,0 +1,44 @@
+"""Any segmentation module, run the tuned way: float32 in and out, at any image size."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from evalbench.networks.tuned_ritnet import TunedRITnet
+
+# Below this, a CPU's time goes on starting kernels, so stacking batches pays. Above, on memory.
+STACKING_LIMIT_PIXELS = 1 << 18
+
+
+class Network(nn.Module):
+    """(N, channels, H, W) to float32 (N, classes, H, W) logits.
+
+    Only the module runs in reduced precision, so losses and geometry outside it stay exact.
+    """
+
+    def __init__(self, module: nn.Module, dtype: torch.dtype, tuned: bool, multiple: int) -> None:
+        super().__init__()
+        self.dtype, self.multiple = dtype, multiple
+        self.layout = torch.channels_last if tuned else torch.contiguous_format
+        self.module = module.to(memory_format=self.layout)
+
+    def forward(self, x: Tensor, *arguments: object) -> Tensor:
+        height, width = x.shape[2:]
+        if height % self.multiple or width % self.multiple:
+            padding = (0, -width % self.multiple, 0, -height % self.multiple)
+            x = functional.pad(x, padding, mode="replicate")
+        # A copy, because `.to()` leaves one-channel images in a layout that reads as contiguous.
+        x = torch.empty_like(x, memory_format=self.layout).copy_(x)
+        reduced = self.dtype != torch.float32
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=reduced, cache_enabled=False):
+            logits: Tensor = self.module(x, *arguments)
+        return logits[:, :, :height, :width].contiguous().float()
+
+    def separately(self, *batches: Tensor) -> list[Tensor]:
+        """`[self(batch) for batch in batches]`, in one pass where that is quicker."""
+        first = batches[0]
+        small = len(batches) * first[:, 0].numel() <= STACKING_LIMIT_PIXELS
+        alike = all(batch.shape == first.shape for batch in batches)
+        if isinstance(self.module, TunedRITnet) and alike and (small or not first.is_cpu):
+            return list(self(torch.cat(batches), len(batches)).chunk(len(batches)))
+        return [self(batch) for batch in batches]

@@ -1,0 +1,1 @@
+"""A run's description and key, the runner, and records."""

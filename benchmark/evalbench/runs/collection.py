@@ -1,0 +1,47 @@
+"""Finding records: the user's runs, and the reference records that ship with the package."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from evalbench.errors import UserError
+from evalbench.runs.record import RECORD_FILE, Record, read_record
+from evalbench.source import PACKAGE
+
+
+@dataclass
+class Collection:
+    records: list[Record] = field(default_factory=list)
+    paths: dict[str, Path] = field(default_factory=dict)  # by key; a local run's, if there is one
+    damaged: list[str] = field(default_factory=list)
+
+
+def reference_folder() -> Path:
+    packaged = PACKAGE / "reference"
+    return packaged if packaged.is_dir() else PACKAGE.parents[1] / "results"
+
+
+def matches(name: str, patterns: str) -> bool:
+    """Whether any of the comma-separated globs fits, whatever the letter case."""
+    return any(fnmatchcase(name.lower(), glob.strip()) for glob in patterns.lower().split(","))
+
+
+def record_files(folder: Path) -> list[Path]:
+    """In a folder of runs or of submitted records, which both hold them one level down."""
+    return sorted([*folder.glob(RECORD_FILE), *folder.glob("*/*.json")], key=str)
+
+
+def collect(runs: Path, tasks: str = "*", reference: bool = True) -> Collection:
+    found = Collection()
+    folders = [reference_folder(), runs] if reference else [runs]
+    for folder in dict.fromkeys(place.resolve() for place in folders):
+        for path in record_files(folder):
+            try:
+                record = read_record(path)
+            except UserError as damage:
+                found.damaged.append(str(damage))
+                continue
+            if matches(record.task, tasks):
+                found.records.append(record)
+                found.paths[record.key] = path
+    return found

@@ -1,0 +1,166 @@
+"""Training and scoring one planned run, and writing its folder."""
+
+import csv
+import io
+import random
+import time
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from evalbench.data.catalogue import SYNTHETIC
+from evalbench.errors import RunFailedError, UserError
+from evalbench.files import write_atomically
+from evalbench.hashing import seed_from
+from evalbench.progress import Progress
+from evalbench.runs import environment, tracks
+from evalbench.runs.plan import Plan, load_method
+from evalbench.runs.record import RECORD_FILE, Record
+from evalbench.scoring.picture import predictions_png
+from evalbench.training.checkpoint import save_weights
+from evalbench.training.engine import Engine
+from evalbench.training.loop import Trainer
+from evalbench.training.method import Method, Setup
+
+WEIGHTS_FILE, SAMPLES_FILE, PICTURE_FILE = "weights.safetensors", "samples.csv", "predictions.png"
+
+
+class Predictor:
+    """Calls `predict` without disturbing training, and times it."""
+
+    def __init__(self, method: Method) -> None:
+        self._method, self.seconds, self.samples = method, 0.0, 0
+
+    def __call__(self, inputs: Any) -> Any:
+        modes = [(module, module.training) for module in self._method.modules()]
+        start = time.perf_counter()
+        self._method.eval()
+        try:
+            with torch.no_grad():
+                result = self._method.predict(inputs)
+        finally:
+            for module, training in modes:
+                module.training = training
+        if isinstance(result, Tensor):
+            result = result.float().cpu().numpy()
+        self.seconds += time.perf_counter() - start
+        self.samples += len(inputs)
+        return result
+
+
+def build_method(plan: Plan, engine: Engine) -> Method:
+    kind, config = load_method(plan.entry, plan.spec, plan.task)
+    seed = seed_from(plan.spec.seed, "initial weights")
+    torch.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    setup = Setup(plan.problem.channels, plan.problem.classes, plan.budget, engine)
+    return kind(config, setup).to(engine.device)
+
+
+def execute(plan: Plan, progress: Progress) -> Record:
+    engine = Engine.start(plan.spec.device, plan.spec.engine)
+    method = build_method(plan, engine)
+    try:
+        results = _train_and_score(plan, method, progress)
+    except (UserError, OSError):
+        raise  # about the request or the machine, not the method; the checkpoint stays
+    except Exception as error:
+        known = isinstance(error, RunFailedError)
+        reason = str(error) if known else f"{type(error).__name__}: {error}"
+        _record(plan, method, error=reason[:500]).write(plan.folder / RECORD_FILE)
+        raise
+    record = _record(plan, method, **results)
+    record.write(plan.folder / RECORD_FILE)
+    for checkpoint in plan.folder.glob("checkpoint-*"):
+        checkpoint.unlink()
+    return record
+
+
+def _train_and_score(plan: Plan, method: Method, progress: Progress) -> dict[str, Any]:
+    needs, predict = method.needs_for(method.config), Predictor(method)
+    scorer = tracks.scorer(plan.problem, needs, predict)
+    data = plan.problem.training_data(needs)
+    curve = None if plan.budget.name == "smoke" else scorer.score
+    engine, folder = method.setup.engine, plan.folder
+    trainer = Trainer(method, plan.budget, engine, plan.spec.seed, folder, curve, progress)
+    method.fit(data, trainer)
+    position = trainer.finish()
+    torch.manual_seed(seed_from(plan.spec.seed, "prediction"))
+    predict.seconds, predict.samples = 0.0, 0
+    evaluation = scorer.evaluate()
+    predict_seconds = predict.seconds / predict.samples
+    save_weights(folder / WEIGHTS_FILE, method, {})
+    write_atomically(folder / SAMPLES_FILE, _csv(evaluation.samples))
+    write_atomically(folder / PICTURE_FILE, predictions_png(evaluation.samples, scorer.example))
+    points = [*position.curve, (position.steps, position.seconds, evaluation.score)]
+    return {
+        "score": round(evaluation.score, 4),
+        "metrics": _rounded(evaluation.metrics),
+        "slices": {kind: _rounded(scores) for kind, scores in evaluation.slices.items()},
+        "test_standard_error": evaluation.standard_error and round(evaluation.standard_error, 4),
+        "test_groups": evaluation.groups,
+        "curve": tuple((step, round(at, 2), round(score, 4)) for step, at, score in points),
+        "train_seconds": round(position.seconds, 2),
+        "predict_seconds": round(predict_seconds, 6),
+        "train_flops": float(f"{position.flops:.4g}"),
+        "parameters": sum(parameter.numel() for parameter in method.parameters()),
+    }
+
+
+def _record(plan: Plan, method: Method, **results: Any) -> Record:
+    spec, task, data = plan.spec, plan.task, plan.problem.provenance
+    engine = method.setup.engine
+    return Record(
+        key=plan.key,
+        task=task.name,
+        task_version=task.version,
+        track=task.track,
+        protocol_hash=task.protocol_hash(spec.budget),
+        budget=spec.budget,
+        limits=plan.budget,
+        split=spec.split,
+        departures=plan.departures,
+        data=SYNTHETIC if plan.problem.dataset.synthetic else plan.problem.dataset.name,
+        data_fingerprint=data.fingerprint,
+        split_hash=data.split_hash,
+        draw_hash=data.draw_hash,
+        labelled=data.labelled,
+        unlabelled=data.unlabelled,
+        tested=data.tested,
+        notes=data.notes,
+        method=plan.entry.name,
+        method_code=plan.method_code,
+        suite_code=plan.suite_code,
+        settings=asdict(method.config),
+        changed_settings=plan.changed_settings,
+        pretrained=method.is_pretrained(method.config),
+        random=method.random,
+        tuning=method.tuning,
+        seed=spec.seed,
+        engine=spec.engine,
+        hardware=engine.hardware,
+        device=engine.device.type,
+        threads=torch.get_num_threads(),
+        precision=engine.precision,
+        versions=environment.versions(),
+        commit=environment.commit(),
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        **results,
+    )
+
+
+def _rounded(scores: dict[str, float]) -> dict[str, float]:
+    return {name: round(score, 3) for name, score in scores.items()}
+
+
+def _csv(rows: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

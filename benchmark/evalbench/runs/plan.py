@@ -1,0 +1,121 @@
+"""From a run's description to its data, its key and its folder, refusing what cannot work."""
+
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evalbench import schema
+from evalbench.data.catalogue import find_source
+from evalbench.errors import UserError
+from evalbench.hashing import digest
+from evalbench.progress import Progress
+from evalbench.runs.methods import Entry, find_method
+from evalbench.runs.record import RECORD_FILE
+from evalbench.runs.spec import TASK_PREFIX, RunSpec
+from evalbench.source import suite_hash
+from evalbench.tasks.budgets import Budget, BudgetRule
+from evalbench.tasks.registry import find_task, with_settings
+from evalbench.tasks.task import Task
+
+if TYPE_CHECKING:
+    from evalbench.tasks.problem import Problem
+    from evalbench.training.method import Method
+
+# An edit to any of these can change a score, so it starts every run afresh.
+SUITE_CODE = ("arrays", "data", "hashing", "networks", "prompts", "scoring", "tasks", "training")
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: RunSpec
+    task: Task
+    entry: Entry
+    budget: Budget
+    problem: "Problem"
+    changed_settings: dict[str, Any]
+    departures: dict[str, Any]
+    method_code: str
+
+    @property
+    def suite_code(self) -> str:
+        return suite_hash(*SUITE_CODE)
+
+    @property
+    def key(self) -> str:
+        spec, data = self.spec, self.problem.provenance
+        return digest(
+            [self.task.name, self.task.protocol_hash(spec.budget), asdict(self.budget), spec.split],
+            [data.fingerprint, data.draw_hash, self.departures, spec.seed, spec.engine],
+            [self.entry.name, self.changed_settings, self.method_code, self.suite_code],
+        )
+
+    @property
+    def folder(self) -> Path:
+        return (
+            Path(self.spec.runs)
+            / f"{_folder_stem(self.spec, self.task, self.entry)}{self.key[:10]}"
+        )
+
+
+def make_plan(spec: RunSpec, progress: Progress) -> Plan:
+    stated, entry = find_task(spec.task), find_method(spec.method)
+    task = with_settings(stated, spec.task_settings)
+    _require_track(entry.name, entry.track, task)
+    rule, departures = _budget_rule(spec, task, entry)
+    before, after = asdict(stated), asdict(task)
+    departures |= {TASK_PREFIX + key: after[key] for key in after if after[key] != before[key]}
+    source = find_source(task.dataset)
+    folder = source.locate(spec.data)
+    method_code, changed = entry.code_hash(), {}
+    # Importing torch takes seconds, which a run that may be finished already should not pay.
+    earlier = Path(spec.runs).glob(f"{_folder_stem(spec, task, entry)}*/{RECORD_FILE}")
+    if spec.settings or not any(earlier):
+        changed = entry.changes(load_method(entry, spec, task)[0], spec.method_settings)
+
+    from evalbench.runs.tracks import prepare
+
+    problem = prepare(task, source.listing(folder), rule, spec, progress)
+    budget = rule.resolve(spec.budget, problem.epoch_size)
+    return Plan(spec, task, entry, budget, problem, changed, departures, method_code)
+
+
+def load_method(entry: Entry, spec: RunSpec, task: Task) -> tuple["type[Method]", Any]:
+    """The class and its settings, if the task can give what they need."""
+    kind = entry.load()
+    config = entry.configure(kind, spec.method_settings)
+    _require_track(entry.name, getattr(kind, "track", "none"), task)
+    if lacking := kind.needs_for(config) - task.offers:
+        raise UserError(
+            f"{entry.name} needs {' and '.join(sorted(lacking))}, but {task.name} has only "
+            f"{', '.join(sorted(task.offers))}. Choose another method or task."
+        )
+    return kind, config
+
+
+def _require_track(method: str, track: str | None, task: Task) -> None:
+    if track not in (None, task.track):
+        raise UserError(
+            f"{method} is for the {track} track, and {task.name} is on the {task.track} track. "
+            "`evalbench list methods` shows each method's track."
+        )
+
+
+def _budget_rule(spec: RunSpec, task: Task, entry: Entry) -> tuple[BudgetRule, dict[str, Any]]:
+    """The rule after `--steps` and `--size`, and which of them changed it."""
+    rule = task.budget_rule(spec.budget)
+    if spec.budget == "paper":
+        rule = rule.under(entry.paper)
+    assert rule.size
+    departures, asked = {}, dict[str, object]()
+    if spec.steps not in (None, rule.steps):
+        departures["steps"] = asked["steps"] = spec.steps
+    if spec.size is not None and spec.size != max(rule.size):
+        departures["size"] = spec.size
+        asked["size"] = [round(side * spec.size / max(rule.size)) for side in rule.size]
+    return rule.under(schema.load(BudgetRule, asked, "The budget")), departures
+
+
+def _folder_stem(spec: RunSpec, task: Task, entry: Entry) -> str:
+    names = (re.sub(r"[^\w-]+", "-", name)[:40] for name in (task.name, entry.name))
+    return f"{'_'.join(names)}_{spec.budget}_seed{spec.seed}_"

@@ -1,0 +1,128 @@
+"""The record of a run: everything needed to rank it, doubt it and repeat it."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evalbench import schema
+from evalbench.errors import UserError
+from evalbench.files import write_atomically
+from evalbench.tasks.budgets import Budget
+
+FORMAT = 1
+RECORD_FILE = "record.json"
+MAX_BYTES = 10_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    format: int = FORMAT
+    key: str
+    error: str | None = None  # why it failed; then there is no score
+
+    task: str
+    task_version: int
+    track: str
+    protocol_hash: str
+    budget: str
+    limits: Budget
+    split: str
+    departures: dict[str, Any]  # from the task's protocol or budget; any of them bars ranking
+
+    data: str  # the data set's name, or "synthetic"
+    data_fingerprint: str
+    split_hash: str
+    draw_hash: str
+    labelled: int
+    unlabelled: int
+    tested: int
+    notes: tuple[str, ...] = ()
+
+    method: str
+    method_code: str
+    suite_code: str
+    settings: dict[str, Any]
+    changed_settings: dict[str, Any]
+    pretrained: bool
+    random: bool
+    tuning: str
+    seed: int
+    engine: str
+
+    score: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    slices: dict[str, dict[str, float]] = field(default_factory=dict)
+    test_standard_error: float | None = None
+    test_groups: int = 0
+    curve: tuple[tuple[int, float, float], ...] = ()  # step, training seconds, score
+    train_seconds: float = 0.0
+    predict_seconds: float = 0.0  # for each test sample
+    train_flops: float = 0.0
+    parameters: int = 0
+
+    hardware: str
+    device: str
+    threads: int
+    precision: str
+    versions: dict[str, str]
+    commit: str | None = None
+    finished: str
+
+    def __post_init__(self) -> None:
+        if (self.score is None) == (self.error is None):
+            raise ValueError("a record has either a score or an error")
+        if self.score is not None and not 0 <= self.score <= 100:
+            raise ValueError(f"the score {self.score} is not between 0 and 100")
+
+    @property
+    def best_on_test(self) -> float | None:
+        """The SSL paper's rule. It picks by the test set, so it never ranks."""
+        return max((score for _, _, score in self.curve), default=None)
+
+    @property
+    def unranked_because(self) -> str | None:
+        if self.budget == "smoke":
+            return "the smoke budget only checks that a run works"
+        if self.split != "test":
+            return "validation scores are for tuning"
+        if self.departures:
+            return f"it departs from the protocol ({describe_settings(self.departures)})"
+        return None
+
+    def command(self) -> str:
+        words = ["evalbench", "run", "--task", self.task, "--method", self.method]
+        words += ["--budget", self.budget, "--seed", str(self.seed)]
+        for flag, value, usual in (("split", self.split, "test"), ("engine", self.engine, "tuned")):
+            words += [f"--{flag}", value] if value != usual else []
+        words += ["--data", self.data] if self.data == "synthetic" else []
+        for key, value in (self.departures | self.changed_settings).items():
+            is_flag = key in self.departures and "." not in key
+            words += [f"--{key}", _text(value)] if is_flag else ["--set", f"{key}={_text(value)}"]
+        return shlex.join(words)
+
+    def write(self, path: Path) -> None:
+        lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in asdict(self).items())
+        write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def read_record(path: Path) -> Record:
+    try:
+        with path.open("rb") as file:
+            values = json.loads(file.read(MAX_BYTES))
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not a readable record: {error}") from None
+    if isinstance(values, dict) and values.get("format") != FORMAT:
+        raise UserError(
+            f"{path} has record format {values.get('format')!r}; this evalbench reads {FORMAT}."
+        )
+    return schema.load(Record, values, path)
+
+
+def describe_settings(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={_text(value)}" for key, value in settings.items())
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

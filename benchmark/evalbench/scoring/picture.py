@@ -1,0 +1,73 @@
+"""The picture of a run: its worst, middling and best predictions beside the truth."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from evalbench.arrays import Array, resize_image, resize_labels
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = np.array(
+    [(86, 180, 233), (230, 159, 0), (0, 158, 115), (204, 121, 167), (240, 228, 66), (213, 94, 0)]
+)
+TILE, GAP, CAPTION, MARGIN = 176, 4, 38, 86
+
+
+@dataclass(frozen=True)
+class Example:
+    image: Array
+    truth: Array
+    predicted: Array
+
+
+def overlay(image: Array, labels: Array) -> Array:
+    """RGB: `image` with every class but 0 tinted and outlined."""
+    picture = np.broadcast_to(image, (*labels.shape, 3)).copy()
+    shown = labels > 0
+    eroded = cv2.erode(labels.astype(np.float32), np.ones((3, 3), np.uint8))
+    strength = np.where(eroded != labels, 1.0, 0.35)[shown, None]
+    tint = COLOURS[(labels[shown] - 1) % len(COLOURS)]
+    picture[shown] = picture[shown] * (1 - strength) + tint * strength
+    return picture
+
+
+def predictions_png(samples: list[dict[str, Any]], example: Callable[[int], Example]) -> bytes:
+    scored = [row for row, sample in enumerate(samples) if not math.isnan(sample["iou"])]
+    order = sorted(scored, key=lambda row: samples[row]["iou"])
+    last = len(order) - 1
+    places = {last: "best", 3 * last // 4: "75th pct", last // 4: "25th pct", last // 2: "median"}
+    places |= dict.fromkeys(range(min(3, last + 1)), "worst")
+    width = MARGIN + len(places) * (TILE + GAP)
+    sheet = np.full((CAPTION + 3 * (TILE + GAP), width, 3), 255, np.uint8)
+    for line, name in enumerate(("input", "truth", "predicted")):
+        write(sheet, name, 6, CAPTION + line * (TILE + GAP) + TILE // 2)
+    for column, place in enumerate(sorted(places)):
+        left, sample = MARGIN + column * (TILE + GAP), samples[order[place]]
+        write(sheet, f"{places[place]}: {sample['iou']:.1f}", left, 15)
+        write(sheet, str(sample["id"])[-20:], left, 32)
+        for line, tile in enumerate(tiles(example(order[place]))):
+            top = CAPTION + line * (TILE + GAP)
+            sheet[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
+    return png(sheet)
+
+
+def tiles(example: Example) -> list[Array]:
+    """Input, truth and prediction, at most TILE pixels a side."""
+    height, width = (
+        max(1, side * TILE // max(example.truth.shape)) for side in example.truth.shape
+    )
+    image = resize_image(example.image, (height, width))
+    layers = (np.zeros_like(example.truth), example.truth, example.predicted)
+    return [overlay(image, resize_labels(labels, (height, width))) for labels in layers]
+
+
+def png(picture: Array) -> bytes:
+    return cv2.imencode(".png", picture[..., ::-1])[1].tobytes()
+
+
+def write(sheet: Array, text: str, x: int, y: int) -> None:
+    cv2.putText(sheet, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (30, 30, 30), 1, cv2.LINE_AA)

@@ -1,0 +1,118 @@
+"""Class maps against their truth. The headline pools counts over the whole test set."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from evalbench.arrays import Array, Size
+from evalbench.errors import RunFailedError, UserError
+from evalbench.scoring.evaluation import Evaluation, jackknife_error, scores_by
+from evalbench.scoring.picture import Example
+from evalbench.tasks.few_label import FewLabelProblem
+
+BATCH_PIXELS = 1 << 20
+Predict = Callable[[Array], Array]
+
+
+def count(truth: Array, predicted: Array, classes: int) -> Array:
+    """(classes, 3): true positives, false positives and false negatives. VOID is left out."""
+    truth, predicted = truth.ravel(), predicted.ravel()
+    # Label maps are long runs, so counting runs is far quicker than counting pixels.
+    changes = (truth[1:] != truth[:-1]) | (predicted[1:] != predicted[:-1])
+    starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
+    lengths = np.diff(starts, append=truth.size) * (truth[starts] >= 0)
+    real, guessed = truth[starts].clip(0), predicted[starts]
+    hits = np.bincount(real, lengths * (real == guessed), classes)
+    totals = [np.bincount(labels, lengths, classes) - hits for labels in (guessed, real)]
+    return np.column_stack([hits, *totals]).astype(np.int64)
+
+
+def class_ious(counts: Array) -> Array:
+    """NaN for a class that is neither present nor predicted."""
+    union = counts.sum(-1)
+    ious: Array = 100 * counts[..., 0] / np.where(union > 0, union, np.nan)
+    return ious
+
+
+def mean_iou(counts: Array) -> Array:
+    """The mean over the classes that are present or predicted, background included."""
+    ious = class_ious(counts)
+    scored = (~np.isnan(ious)).sum(-1)
+    return np.asarray(np.nansum(ious, -1) / np.where(scored > 0, scored, np.nan))
+
+
+def label_map(scores: Array, size: Size) -> Array:
+    """Enlarge (classes, h, w) scores bilinearly and take each pixel's best class."""
+    planes = (cv2.resize(plane, size[::-1], interpolation=cv2.INTER_LINEAR) for plane in scores)
+    best, labels = next(planes), np.zeros(size, np.int16)
+    for label, plane in enumerate(planes, 1):
+        np.copyto(labels, label, where=plane > best)
+        np.maximum(best, plane, out=best)
+    return labels
+
+
+def summarise(
+    ids: Sequence[str], people: Sequence[str], counts: Array, classes: Sequence[str]
+) -> Evaluation:
+    """`counts` is (images, classes, 3)."""
+    pooled, each = counts.sum(0), mean_iou(counts)
+    if not pooled.any():
+        raise UserError("The test masks have no labelled pixel, so there is nothing to score.")
+    columns = [f"{name}_{kind}" for name in classes for kind in ("tp", "fp", "fn")]
+    per_class = zip(classes, class_ious(pooled).tolist(), strict=True)
+    return Evaluation(
+        score=float(mean_iou(pooled)),
+        metrics={"per_image": float(np.nanmean(each))},
+        slices={
+            "class": {name: iou for name, iou in per_class if not np.isnan(iou)},
+            "person": scores_by(people, counts, mean_iou),
+        },
+        standard_error=jackknife_error(people, counts, mean_iou),
+        groups=len(set(people)),
+        samples=[
+            {"id": sample, "person": person, "iou": round(float(iou), 3)}
+            | dict(zip(columns, row.ravel().tolist(), strict=True))
+            for sample, person, iou, row in zip(ids, people, each, counts, strict=True)
+        ],
+    )
+
+
+class SemanticScorer:
+    def __init__(self, problem: FewLabelProblem, predict: Predict) -> None:
+        self._problem, self._predict = problem, predict
+
+    def score(self) -> float:
+        return self.evaluate().score
+
+    def evaluate(self) -> Evaluation:
+        problem, dataset = self._problem, self._problem.dataset
+        counts = [count(*pair, problem.classes) for pair in self._pairs(problem.test)]
+        return summarise(
+            [dataset.ids[position] for position in problem.test],
+            [dataset.groups[position] for position in problem.test],
+            np.stack(counts),
+            problem.task.classes,
+        )
+
+    def example(self, row: int) -> Example:
+        position = self._problem.test[row]
+        return Example(self._problem.dataset.images[position], *next(self._pairs([position])))
+
+    def _pairs(self, positions: Sequence[int]) -> Iterator[tuple[Array, Array]]:
+        """Truth and prediction."""
+        images, classes = self._problem.dataset.images, self._problem.classes
+        size = max(1, BATCH_PIXELS // images[0][..., 0].size)
+        for start in range(0, len(positions), size):
+            batch = positions[start : start + size]
+            scores = self._predict(np.stack([images[position] for position in batch]))
+            if np.ndim(scores) != 4 or np.shape(scores)[:2] != (len(batch), classes):
+                raise UserError(
+                    f"predict() gave shape {np.shape(scores)} for {len(batch)} images. "
+                    f"It must give scores of shape ({len(batch)}, {classes}, height, width)."
+                )
+            if np.isnan(scores).any():
+                raise RunFailedError("The predictions hold NaN.")
+            for position, planes in zip(batch, np.asarray(scores, np.float32), strict=True):
+                truth = self._problem.truth(position)
+                yield truth, label_map(planes, truth.shape)

@@ -1,0 +1,78 @@
+"""Fingerprints of source code that ignore comments, docstrings and layout."""
+
+import ast
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from evalbench.errors import UserError
+from evalbench.hashing import digest
+
+PACKAGE = Path(__file__).parent
+
+
+@cache
+def suite_hash(*parts: str) -> str:
+    """The code of some of this package's modules and subpackages, as this process first saw it."""
+    found = (
+        [*(PACKAGE / part).rglob("*.py"), *PACKAGE.glob(f"{part}.py")] for part in sorted(parts)
+    )
+    return code_hash(file for files in found for file in files)
+
+
+def code_hash(files: Iterable[Path]) -> str:
+    return digest(sorted(_read(file)[0] for file in files))
+
+
+def with_local_imports(file: Path, root: Path) -> list[Path]:
+    """`file` and every module under `root` that it imports, directly or not."""
+    files = [file]
+    for current in files:  # grows as it is walked
+        for level, name in _read(current)[1]:
+            place = current.parents[level - 1] if 0 < level <= len(current.parents) else root
+            for part in filter(None, name.split(".")):
+                place /= part
+                if place == PACKAGE or part == PACKAGE.name:
+                    break
+                for module in (place.with_name(f"{part}.py"), place / "__init__.py"):
+                    if module not in files and module.is_file():
+                        files.append(module)
+    return files
+
+
+def _read(file: Path) -> tuple[str, list[tuple[int, str]]]:
+    try:
+        return _analyse(file.read_bytes())
+    except SyntaxError as error:
+        line = (error.text or "").strip()
+        raise UserError(f"{file}, line {error.lineno}: {error.msg}\n    {line}") from None
+
+
+@cache
+def _analyse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
+    """The hash of a module's syntax tree, and its imports as (level, dotted name)."""
+    imports: list[tuple[int, str]] = []
+
+    # ast.dump differs between Python versions; leaving out empty fields removes the difference.
+    def canonical(node: object) -> object:
+        if isinstance(node, list):
+            return [canonical(item) for item in node if not _is_inert(item)]
+        if not isinstance(node, ast.AST):
+            return ascii(node)
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            imports.extend((level, f"{module}.{alias.name}") for alias in node.names)
+        fields = {
+            name: form
+            for name, value in ast.iter_fields(node)
+            if value is not None and (form := canonical(value)) != []
+        }
+        if isinstance(node, ast.JoinedStr):  # some parsers pad f-strings with empty text
+            fields["values"] = [canonical(v) for v in node.values if getattr(v, "value", 0) != ""]
+        return [type(node).__name__, fields]
+
+    return digest(canonical(ast.parse(source))), imports
+
+
+def _is_inert(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

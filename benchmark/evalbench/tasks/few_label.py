@@ -1,0 +1,167 @@
+"""The few-label track: some masks, a pool of unlabelled images, and people held out to test."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from evalbench.arrays import Array, resize_labels
+from evalbench.data.cache import Dataset
+from evalbench.errors import UserError, some
+from evalbench.hashing import digest
+from evalbench.tasks.budgets import BudgetRule
+from evalbench.tasks.problem import Problem, Provenance, Split
+from evalbench.tasks.splits import label_order, rotating, spread
+from evalbench.tasks.task import FewLabelTask, Supervision
+
+
+class Stack:
+    """Arrays of one shape, read when they are asked for."""
+
+    def __init__(self, read: Callable[[int], Array], positions: Sequence[int]) -> None:
+        self._read, self._positions = read, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def take(self, indices: Iterable[int]) -> Array:
+        return np.stack([self._read(self._positions[index]) for index in indices])
+
+
+@dataclass(frozen=True)
+class FewLabelData:
+    """All at the task's frame size."""
+
+    images: Stack  # (H, W, channels) uint8
+    masks: Stack  # (H, W) int16, one for each of `images`
+    unlabelled: Stack  # every training image, the labelled ones too
+
+
+class FewLabelProblem(Problem):
+    def __init__(
+        self, task: FewLabelTask, dataset: Dataset, rule: BudgetRule, seed: int, split: Split
+    ) -> None:
+        self.task, self.dataset, self._score_size = task, dataset, rule.score_size
+        pool, test = _sides(task, dataset)
+        split_hash = digest(sorted(dataset.ids[i] for i in test))
+        fingerprint = digest(dataset.fingerprint, split_hash)
+        fixed = _fixed_draw(task, dataset, pool, seed)
+        if task.labelled_list:
+            fingerprint = digest(fingerprint, sorted(dataset.ids[i] for i in fixed))
+        if split == "val":
+            pool, test = _hold_out(task, dataset, pool, fixed, seed)
+        self.pool, self.test = pool, spread(test, rule.test_limit)
+        self.labelled = fixed or _draw(task, dataset, pool, seed)
+        self.channels, self.classes = dataset.images[0].shape[2], len(task.classes)
+        self.epoch_size = len(pool)
+        self.provenance = Provenance(
+            fingerprint,
+            split_hash,
+            digest(sorted(dataset.ids[i] for i in self.labelled)),
+            len(self.labelled),
+            len(pool),
+            len(self.test),
+            dataset.notes,
+        )
+
+    def training_data(self, needs: frozenset[Supervision]) -> FewLabelData:
+        images, size = self.dataset.images, self.dataset.images[0].shape[:2]
+        labelled = self.labelled if Supervision.MASKS in needs else []
+        return FewLabelData(
+            Stack(images.__getitem__, labelled),
+            Stack(lambda position: resize_labels(self._labels(position), size), labelled),
+            Stack(images.__getitem__, self.pool if Supervision.UNLABELLED in needs else []),
+        )
+
+    def truth(self, position: int) -> Array:
+        labels = self._labels(position)
+        return resize_labels(labels, self._score_size) if self._score_size else labels
+
+    def _labels(self, position: int) -> Array:
+        labels = self.dataset.labels(position)
+        if labels.max() >= self.classes:
+            raise UserError(
+                f"The mask of {self.dataset.ids[position]} has class {labels.max()}, but "
+                f"{self.task.name} names only {self.classes} classes. Add the rest to the task."
+            )
+        return labels
+
+
+def _sides(task: FewLabelTask, dataset: Dataset) -> tuple[list[int], list[int]]:
+    """Positions of the training pool and of the test set."""
+    if absent := sorted(set(task.test_people) - set(dataset.groups)):
+        raise UserError(
+            f"{task.name} tests on person {some(absent)}, of whom the {dataset.name} data has no "
+            f"image (it has {some(sorted(set(dataset.groups)), 10)}). Is the copy complete?"
+        )
+    pairs = list(zip(dataset.groups, dataset.sides, strict=True))
+    tested = set(task.test_people) or {person for person, side in pairs if side == "test"}
+    if not task.test_people and (both := tested & {p for p, side in pairs if side == "train"}):
+        raise UserError(f"Person {some(sorted(both))} is on both sides of {dataset.name}'s split.")
+    pool = [i for i, person in enumerate(dataset.groups) if person not in tested]
+    test = [i for i, person in enumerate(dataset.groups) if person in tested]
+    test = list(filter(dataset.has_labels, test))
+    if not (pool and test):
+        side = "test" if pool else "training"
+        raise UserError(f"{task.name} has no {side} images. Check its test_people and the data.")
+    return pool, test
+
+
+def _hold_out(
+    task: FewLabelTask, dataset: Dataset, pool: list[int], fixed: list[int], seed: int
+) -> tuple[list[int], list[int]]:
+    """Take one training person, unlabelled frames and all, to validate on."""
+    people = {dataset.groups[i] for i in pool if dataset.has_labels(i)}
+    free = people - {dataset.groups[i] for i in fixed} - {task.person or ""}
+    if not free or len(people) < 2:
+        raise UserError(f"{task.name} has no training person to spare for --split val.")
+    person = rotating(free, seed, "validation")
+    held = [i for i in pool if dataset.groups[i] == person and dataset.has_labels(i)]
+    return [i for i in pool if dataset.groups[i] != person], held
+
+
+def _fixed_draw(task: FewLabelTask, dataset: Dataset, pool: list[int], seed: int) -> list[int]:
+    if task.labelled_list:
+        origin, ids = task.labelled_list, _read_list(Path(task.labelled_list))
+    elif seed < len(task.draws) and not dataset.synthetic:
+        origin, ids = f"Seed {seed} of {task.name}", list(task.draws[seed])
+        if task.labels not in (None, len(ids)):
+            return []
+    else:
+        return []
+    positions = {dataset.ids[i]: i for i in pool if dataset.has_labels(i)}
+    if absent := [sample for sample in ids if sample not in positions]:
+        raise UserError(
+            f"{origin} labels {some(absent)}: not among the labelled training images of this "
+            f"{dataset.name} data. Is the copy complete?"
+        )
+    return sorted({positions[sample] for sample in ids})
+
+
+def _read_list(file: Path) -> list[str]:
+    try:
+        lines = file.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, ValueError) as error:
+        raise UserError(f"{file} cannot be read as UTF-8 text: {error}") from None
+    # A Windows path splits on either kind of slash.
+    ids = [PureWindowsPath(text).stem for line in lines if (text := line.strip().strip('"'))]
+    if not ids:
+        raise UserError(f"{file} is empty. List one labelled image a line.")
+    return ids
+
+
+def _draw(task: FewLabelTask, dataset: Dataset, pool: list[int], seed: int) -> list[int]:
+    positions = {dataset.ids[i]: i for i in pool if dataset.has_labels(i)}
+    people = {sample: dataset.groups[i] for sample, i in positions.items()}
+    whose = "on the training side"
+    if task.person and people:
+        chosen = rotating(people.values(), seed, "single") if task.person == "any" else task.person
+        people = {sample: person for sample, person in people.items() if person == chosen}
+        whose = f"of person {chosen}"
+    if len(people) < (task.labels or 1):
+        raise UserError(
+            f"{task.name} needs {task.labels or 'some'} labelled images {whose}, but this "
+            f"{dataset.name} data has {len(people)}. Choose a task with fewer labels."
+        )
+    return [positions[sample] for sample in label_order(people, seed)[: task.labels]]

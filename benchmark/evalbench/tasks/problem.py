@@ -1,0 +1,34 @@
+"""A task made concrete for one seed: its data loaded, split and drawn."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from evalbench.data.cache import Dataset
+from evalbench.tasks.task import Supervision
+
+Split = Literal["test", "val"]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a record says about the data. Equal fingerprints mean equal data, split and prompts."""
+
+    fingerprint: str
+    split_hash: str
+    draw_hash: str  # of what this seed may learn from
+    labelled: int
+    unlabelled: int
+    tested: int
+    notes: tuple[str, ...]
+
+
+class Problem:
+    dataset: Dataset
+    provenance: Provenance
+    channels: int
+    classes: int  # outputs that a network needs
+    epoch_size: int
+
+    def training_data(self, needs: frozenset[Supervision]) -> Any:
+        """What a method may learn from: what it declared, and nothing from the test side."""
+        raise NotImplementedError

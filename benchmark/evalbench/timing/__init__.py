@@ -1,0 +1,1 @@
+"""Speed benchmarks: the tuned path beside plain PyTorch."""

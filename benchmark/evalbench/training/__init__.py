@@ -1,0 +1,1 @@
+"""The method interface, the one training loop, and what methods share."""

@@ -1,0 +1,78 @@
+"""The base of few-label methods: the shared network, optimiser, batches and supervised loss."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from evalbench.arrays import Array, resize_image, resize_labels
+from evalbench.networks.factory import NetworkChoice
+from evalbench.tasks.few_label import FewLabelData
+from evalbench.tasks.task import FewLabelTask, Supervision
+from evalbench.training.eye_augment import augment_labelled, preprocess
+from evalbench.training.losses import boundary_cross_entropy, signed_distances, surface_loss
+from evalbench.training.method import Method, Setup, StepMethod
+from evalbench.training.step import Step
+
+
+@dataclass(frozen=True)
+class FewLabelBatch:
+    """At the task's frame size, not yet augmented."""
+
+    images: Array  # (N, H, W, channels) uint8
+    masks: Array  # (N, H, W) int16
+    unlabelled: Array  # like `images`; empty unless the method needs them
+
+
+class FewLabelMethod(StepMethod):
+    track = FewLabelTask.track
+    needs = frozenset({Supervision.MASKS})
+
+    @dataclass(frozen=True)
+    class Config(NetworkChoice, Method.Config):
+        rate: float = 1e-3
+
+        def __post_init__(self) -> None:
+            if self.rate <= 0:
+                raise ValueError("rate must be above 0")
+
+    config: Config
+
+    def __init__(self, config: Config, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self.net = setup.network(config)
+
+    def optimizer(self) -> Optimizer:
+        return torch.optim.Adam(self.trainable(), self.config.rate, fused=self.setup.engine.tuned)
+
+    def batch(self, data: FewLabelData, step: Step) -> FewLabelBatch:
+        size = self.setup.budget.batch
+        chosen = step.pick(len(data.images), size, "labelled")
+        images = data.images.take(chosen)
+        unlabelled = images[:0]
+        if len(data.unlabelled):
+            unlabelled = data.unlabelled.take(step.pick(len(data.unlabelled), size, "unlabelled"))
+        return FewLabelBatch(images, data.masks.take(chosen), unlabelled)
+
+    def as_input(self, images: Array) -> Tensor:
+        """uint8 frames as (N, channels, h, w) in [-1, 1], at the budget's size, on the device."""
+        small = np.stack([resize_image(image, self.setup.budget.size) for image in images])
+        return self.setup.tensor(small).permute(0, 3, 1, 2) / 127.5 - 1
+
+    def labelled(self, batch: FewLabelBatch, step: Step) -> tuple[Tensor, Array]:
+        """The labelled images after the SSL paper's augmentation, and masks of the same size."""
+        images, masks = augment_labelled(batch.images, batch.masks, step.rng)
+        return self.as_input(images), resize_labels(masks, self.setup.budget.size)
+
+    def supervised_loss(self, logits: Tensor, masks: Array) -> Tensor:
+        """The SSL paper's L_sup: boundary-weighted cross-entropy plus the surface loss."""
+        distances = self.setup.tensor(signed_distances(masks, self.setup.classes))
+        cross_entropy = boundary_cross_entropy(logits, self.setup.tensor(masks))
+        return cross_entropy + surface_loss(logits.softmax(1), distances)
+
+    def predict(self, inputs: Array) -> Tensor:
+        """uint8 frames to (N, classes, h, w) scores of any size. The scorer enlarges them."""
+        logits: Tensor = self.net(self.as_input(preprocess(inputs)))
+        return logits

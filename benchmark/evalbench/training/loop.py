@@ -1,0 +1,179 @@
+"""The one training loop. It owns steps, rates, seeds, checkpoints and the learning curve."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.utils.flop_counter import FlopCounterMode
+
+from evalbench.errors import UserError
+from evalbench.hashing import seed_from
+from evalbench.progress import Progress, duration
+from evalbench.tasks.budgets import Budget
+from evalbench.training.checkpoint import load_checkpoint, save_checkpoint
+from evalbench.training.engine import Engine
+from evalbench.training.loss_log import LossLog
+from evalbench.training.step import Step
+
+LOG_STEPS = 10
+CURVE_FRACTIONS = (0.125, 0.25, 0.5, 0.75)
+COUNTED_FRACTIONS = (0.2, 0.5, 0.8)  # steps whose FLOPs stand for the rest
+MIN_SECONDS_BETWEEN_CHECKPOINTS = 5
+MAX_CHECKPOINT_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stretch of training. The step minimises the sum of the terms that `loss` returns."""
+
+    loss: Callable[[Step], dict[str, Tensor]]
+    optimizer: Optimizer
+    share: float = 1.0  # of the budget's steps
+    rate_factor: Callable[[float], float] | None = None  # None: the budget's schedule
+    after_step: Callable[[Step], None] | None = None
+
+
+@dataclass
+class Position:
+    """How far training has come. Saved with every checkpoint."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    flops: float = 0.0
+    log_length: int = 0
+    curve: list[tuple[int, float, float]] = field(default_factory=list)  # step, seconds, score
+
+
+class Stepper:
+    """Takes the steps of one stage."""
+
+    def __init__(self, stage: Stage, budget: Budget) -> None:
+        self._stage, self._rate_factor = stage, stage.rate_factor or budget.rate_factor
+        for group in stage.optimizer.param_groups:
+            group.setdefault("initial_lr", group["lr"])
+
+    def __call__(self, step: Step) -> dict[str, Tensor]:
+        stage = self._stage
+        _seed_torch(seed_from(step.seed, "torch", step.index))
+        for group in stage.optimizer.param_groups:
+            group["lr"] = group["initial_lr"] * self._rate_factor(step.fraction)
+        terms = stage.loss(step)
+        if not (isinstance(terms, dict) and terms and all(map(_is_scalar, terms.values()))):
+            raise UserError('loss() must return named scalar tensors: {"supervised": loss, ...}.')
+        stage.optimizer.zero_grad()
+        torch.autograd.backward(torch.stack(list(terms.values())).sum())
+        stage.optimizer.step()
+        if stage.after_step:
+            stage.after_step(step)
+        return terms
+
+
+class Trainer:
+    """What `Method.fit` trains with: one call of `train` a stage.
+
+    A resumed run calls `fit` again from its start. Each finished stage then restores the weights
+    it ended on, so work between stages comes out as it did the first time.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        budget: Budget,
+        engine: Engine,
+        seed: int,
+        folder: Path,
+        score: Callable[[], float] | None,
+        progress: Progress,
+    ) -> None:
+        self._module, self._budget, self._engine, self._seed = module, budget, engine, seed
+        self._folder, self._score, self._progress = folder, score, progress
+        self._log = LossLog(folder / "losses.csv")
+        self._stages, self._shares = 0, 0.0
+        self._position = Position()
+        self._curve_steps = {round(share * budget.steps) for share in CURVE_FRACTIONS}
+        self._clock = self._next_checkpoint = time.perf_counter()
+
+    def train(self, stage: Stage) -> None:
+        first = self._position.steps
+        self._stages, self._shares = self._stages + 1, self._shares + stage.share
+        if stage.share <= 0 or self._shares > 1 + 1e-9:
+            raise UserError("The stages' shares must be positive and add up to at most 1.")
+        total = round(self._shares * self._budget.steps) - first
+        checkpoint = self._folder / f"checkpoint-{self._stages}.safetensors"
+        stepper = Stepper(stage, self._budget)
+        self._count_time()
+        if checkpoint.exists():
+            self._position = Position(**load_checkpoint(checkpoint, self._module, stage.optimizer))
+            self._progress.say(f"Resuming at step {self._position.steps:,}")
+            self._clock = time.perf_counter()
+        position, start = self._position, self._position.steps - first
+        if start < total:
+            self._log.rewind(position.log_length)
+        counted = {int(share * total) for share in COUNTED_FRACTIONS}
+        self._next_checkpoint = time.perf_counter() + MIN_SECONDS_BETWEEN_CHECKPOINTS
+        with self._progress.bar("Training", self._budget.steps, position.steps) as advance:
+            for index in range(start, total):
+                step = Step(index, total, seed_from(self._seed, self._stages))
+                if index in counted:
+                    with FlopCounterMode(display=False) as counter:
+                        self._log.add(stepper(step))
+                    position.flops += counter.get_total_flops() * total / len(counted)
+                else:
+                    self._log.add(stepper(step))
+                position.steps += 1
+                advance()
+                if self._budget.name == "paper" and index == start:
+                    self._estimate_from = time.perf_counter()
+                elif self._budget.name == "paper" and index == start + 2:
+                    self._say_estimate((time.perf_counter() - self._estimate_from) / 2)
+                self._keep_books(stage, checkpoint, last=index + 1 == total)
+
+    def finish(self) -> Position:
+        self._count_time()
+        return self._position
+
+    def _keep_books(self, stage: Stage, checkpoint: Path, last: bool) -> None:
+        position = self._position
+        on_curve = position.steps in self._curve_steps and position.steps < self._budget.steps
+        if not (last or on_curve or position.steps % LOG_STEPS == 0):
+            return
+        position.log_length = self._log.flush(position.steps)
+        self._count_time()
+        if on_curve and self._score:
+            position.curve.append((position.steps, position.seconds, self._score()))
+        now = time.perf_counter()
+        if last or now >= self._next_checkpoint:
+            save_checkpoint(checkpoint, self._module, stage.optimizer, asdict(position))
+            pause = (time.perf_counter() - now) / MAX_CHECKPOINT_SHARE
+            self._next_checkpoint = now + max(MIN_SECONDS_BETWEEN_CHECKPOINTS, pause)
+        self._clock = time.perf_counter()  # scoring and saving are not training
+
+    def _count_time(self) -> None:
+        self._engine.wait()
+        now = time.perf_counter()
+        self._position.seconds += now - self._clock
+        self._clock = now
+
+    def _say_estimate(self, seconds_a_step: float) -> None:
+        left = self._budget.steps - self._position.steps
+        self._progress.say(
+            f"{left:,} steps will take at least {duration(left * seconds_a_step)} on "
+            f"{self._engine.hardware}. Stop at any time: the same command resumes."
+        )
+
+
+def _seed_torch(seed: int) -> None:
+    # torch.manual_seed would queue a call, with a stack trace, for every device never started.
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(seed)
+    elif torch.mps.is_available():
+        torch.mps.manual_seed(seed)
+
+
+def _is_scalar(value: object) -> bool:
+    return isinstance(value, Tensor) and value.ndim == 0

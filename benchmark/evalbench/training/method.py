@@ -1,0 +1,113 @@
+"""The method interface. A method owns its loss and its prediction; the runner owns the rest."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from evalbench.arrays import Array
+from evalbench.networks.factory import NetworkChoice, build_network
+from evalbench.networks.network import Network
+from evalbench.tasks.budgets import Budget
+from evalbench.tasks.task import Supervision
+from evalbench.training.engine import Engine
+from evalbench.training.loop import Stage, Trainer
+from evalbench.training.step import Step
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a method is told before it sees any data."""
+
+    channels: int  # of the images
+    classes: int
+    budget: Budget
+    engine: Engine
+
+    def network(self, choice: NetworkChoice, extra_channels: int = 0) -> Network:
+        """A fresh network for this task, with `extra_channels` stacked after the image's."""
+        channels, tuned = self.channels + extra_channels, self.engine.tuned
+        return self.tune(
+            *build_network(choice, self.budget.backbone, channels, self.classes, tuned)
+        )
+
+    def tune(self, module: nn.Module, multiple: int = 1) -> Network:
+        """Your own module on the tuned path. Inputs are padded to a `multiple` of pixels."""
+        engine = self.engine
+        return Network(module, engine.dtype, engine.tuned, multiple).to(engine.device)
+
+    def tensor(self, array: Array) -> Tensor:
+        """A copy of `array` on the run's device."""
+        return torch.tensor(array if min(array.strides, default=0) >= 0 else array.copy()).to(
+            self.engine.device, non_blocking=True
+        )
+
+
+class Method(nn.Module):
+    """The whole contract. Submodules and buffers are checkpointed; other attributes are not."""
+
+    track: ClassVar[str]
+    needs: ClassVar[Set[Supervision]] = frozenset()
+    random: ClassVar[bool] = True  # False if every seed gives the same predictions
+    tuning: ClassVar[str] = ""  # how the defaults were chosen; shown beside the scores
+
+    @dataclass(frozen=True)
+    class Config:
+        """Settings, each with a default. `--set` and the run's key derive from them."""
+
+    def __init__(self, config: Any, setup: Setup) -> None:
+        super().__init__()
+        self.config, self.setup = config, setup
+
+    @classmethod
+    def needs_for(cls, config: Any) -> frozenset[Supervision]:
+        """Override where a setting changes what the method needs."""
+        return frozenset(cls.needs)
+
+    @classmethod
+    def is_pretrained(cls, config: Any) -> bool:
+        return bool(getattr(config, "pretrained", False))
+
+    def fit(self, data: Any, trainer: Trainer) -> None:
+        """Learn from `data`, calling `trainer.train` once a stage. The default learns nothing."""
+
+    def predict(self, inputs: Any) -> Any:
+        """Called in evaluation mode, without gradients. `inputs` never hold a mask."""
+        raise NotImplementedError(f"{type(self).__name__} must define predict()")
+
+
+class StepMethod(Method):
+    """A method that takes one optimiser step a batch, for the whole budget."""
+
+    def batch(self, data: Any, step: Step) -> Any:
+        raise NotImplementedError
+
+    def loss(self, batch: Any, step: Step) -> dict[str, Tensor]:
+        """Named terms; the step minimises their sum."""
+        raise NotImplementedError(f"{type(self).__name__} must define loss()")
+
+    def optimizer(self) -> Optimizer:
+        raise NotImplementedError
+
+    def rate_factor(self, fraction: float) -> float:
+        return self.setup.budget.rate_factor(fraction)
+
+    def after_step(self, step: Step) -> None:
+        """Runs after the weights have moved."""
+
+    def trainable(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+    def stage(self, data: Any) -> Stage:
+        return Stage(
+            lambda step: self.loss(self.batch(data, step), step),
+            self.optimizer(),
+            rate_factor=self.rate_factor,
+            after_step=self.after_step,
+        )
+
+    def fit(self, data: Any, trainer: Trainer) -> None:
+        trainer.train(self.stage(data))

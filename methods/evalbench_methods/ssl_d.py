@@ -1,0 +1,59 @@
+"""SSL_D of Chaudhary et al. 2021: two lightings of an image must get the same, confident labels.
+
+As in the released code, labels are guessed in training mode and sharpened.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from evalbench.kit import FewLabelBatch, Step, Supervision, eye_augment
+from evalbench_methods.s_l import SupervisedOnly
+
+WARM_UP = 0.02  # the paper's first 5 of 250 epochs
+
+
+class DomainConsistency(SupervisedOnly):
+    needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+
+    @dataclass(frozen=True)
+    class Config(SupervisedOnly.Config):
+        weight: float = 5.0  # lambda_u at the end; it grows linearly
+        temperature: float = 0.5  # 1 is the paper's plain average
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            if self.temperature <= 0:
+                raise ValueError("temperature must be above 0")
+
+    config: Config
+
+    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
+        if step.fraction < WARM_UP:
+            return super().loss(batch, step)
+        images, masks = self.labelled(batch, step)
+        views = [self.as_input(view) for view in eye_augment.two_views(batch.unlabelled, step.rng)]
+        with torch.no_grad():
+            targets = self.guess_labels(views, step)
+        *view_logits, logits = self.net.separately(*views, images)
+        guesses = torch.stack([each.softmax(1) for each in view_logits])
+        terms = {"supervised": self.supervised_loss(logits, masks)}
+        for name, (target, pixel_weights) in targets.items():
+            error = ((guesses - target).square() * pixel_weights).mean()
+            terms[name] = self.config.weight * step.fraction * error
+        return terms
+
+    def guess_labels(
+        self, views: list[Tensor], step: Step
+    ) -> dict[str, tuple[Tensor, Tensor | float]]:
+        """For each term, its target and the weight of its pixels."""
+        return {"lighting": (self.sharpened_mean(self.probabilities(views)), 1.0)}
+
+    def probabilities(self, batches: list[Tensor]) -> list[Tensor]:
+        return [logits.softmax(1) for logits in self.net.separately(*batches)]
+
+    def sharpened_mean(self, maps: list[Tensor]) -> Tensor:
+        """Any factor that a pixel's classes share cancels, so weighted maps need no division."""
+        powers = torch.stack(maps).mean(0) ** (1 / self.config.temperature)
+        return powers / powers.sum(1, keepdim=True).clamp(min=1e-30)

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import evalbench
+from evalbench.boards.board import build_boards
+from evalbench.boards.statistics import estimate, holm
+from helpers import modules_imported_by, record, store, write
+
+DRAWS = (0, 9, -9)  # label draws differ far more than methods do, so only pairing resolves a gap
+
+
+def seeds(method, level, noise=(0, 0, 0), **changes):
+    return [record(method, seed, level + DRAWS[seed] + noise[seed], **changes) for seed in range(3)]
+
+
+def ranks(records):
+    (board,) = build_boards(records)
+    return {row.label: (row.rank, row.tied) for row in board.rows}
+
+
+@pytest.mark.parametrize("n", [2, 3, 5, 30])
+def test_intervals_and_p_values_agree_with_scipy(n):
+    values = np.random.default_rng(n).normal(1, 2, n)
+    ours, theirs = estimate(values.tolist()), stats.ttest_1samp(values, 0)
+    assert ours.p_value == pytest.approx(theirs.pvalue)
+    assert ours.interval == pytest.approx(tuple(theirs.confidence_interval()))
+
+
+@pytest.mark.parametrize("n", [3, 5])
+def test_the_interval_covers_95_percent(n):
+    trials = np.random.default_rng(0).normal(size=(3000, n)).tolist()
+    assert 0.93 < np.mean([abs(e.mean) < e.margin for e in map(estimate, trials)]) < 0.97
+
+
+def test_holm_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def test_unresolved_gaps_share_a_rank():
+    rows = seeds("a", 80) + seeds("b", 79, (2, -2, 0)) + seeds("c", 77, (0.1, -0.1, 0))
+    assert ranks(rows) == {"a": (1, True), "b": (1, True), "c": (3, False)}
+
+
+def test_one_seed_has_no_interval_and_no_rank():
+    (board,) = build_boards([record("a", score=90), record("b", score=10)])
+    assert [(row.rank, row.score.interval) for row in board.rows] == [(None, None)] * 2
+
+
+def test_a_failed_seed_is_shown_and_costs_the_rank():
+    rows = [*seeds("a", 80), record("a", 3, None, error="NaN"), *seeds("b", 70)]
+    assert ranks(rows) == {"a": (None, False), "b": (1, False)}
+    assert build_boards(rows)[0].rows[0].notes == ["seed 3 failed: NaN"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"budget": "paper"},
+        {"data": "synthetic"},
+        {"data_fingerprint": "other"},
+        {"task_version": 2},
+        {"protocol_hash": "other"},
+        {"split": "val"},
+        {"departures": {"steps": 5}},
+    ],
+)
+def test_unlike_runs_never_share_a_board(change):
+    assert len(build_boards(seeds("a", 80) + seeds("b", 70, **change))) == 2
+
+
+@pytest.mark.parametrize(
+    "change", [{"budget": "smoke"}, {"split": "val"}, {"departures": {"size": 9}}]
+)
+def test_runs_off_the_protocol_never_rank(change):
+    assert ranks(seeds("a", 80, **change)) == {"a": (None, False)}
+
+
+@pytest.mark.parametrize(
+    "change", [{"method_code": "new"}, {"suite_code": "new"}, {"changed_settings": {"rate": 1}}]
+)
+def test_versions_and_settings_are_never_pooled(change):
+    assert len(ranks(seeds("a", 80) + seeds("a", 70, **change))) == 2
+
+
+def test_pretrained_ranks_apart():
+    assert ranks(seeds("a", 70) + seeds("b", 80, pretrained=True)) == dict.fromkeys(
+        "ab", (1, False)
+    )
+
+
+def test_a_seed_stored_twice_counts_once():
+    (board,) = build_boards(seeds("a", 80) * 2)
+    assert board.rows[0].score.n == 3
+
+
+@pytest.mark.parametrize("damage", ["", "{", "[]", '{"format": 1}', '{"format": 99}'])
+def test_a_damaged_record_is_named_and_hides_nothing(cli, damage):
+    store(seeds("a", 80))
+    write("runs/broken/record.json", damage)
+    answer = cli("leaderboard --task toy-*")
+    assert "broken" in answer.err and "80.0 ± 22.4" in answer.out
+
+
+def test_the_terminal_board_needs_no_torch_and_the_api_gives_a_frame():
+    store(seeds("a", 80))
+    answer, modules = modules_imported_by("leaderboard")
+    assert "toy-4" in answer.stdout and not modules & {"torch", "pandas"}
+    frame = evalbench.leaderboard("toy-4")
+    assert frame[["method", "mean", "n"]].to_numpy().tolist() == [["a", 80, 3]]
