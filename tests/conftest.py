@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evalbench.cli import main
-from helpers import ROOT, write_inp, write_openeds
+from helpers import ROOT, write_inp, write_kvasir, write_openeds
 
 REAL_DATA = os.environ.get("EVALBENCH_DATA")
 
@@ -83,3 +83,8 @@ def cli(capsys, monkeypatch):
         return Answer(stop.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def kvasir(tmp_path):
+    return write_kvasir(tmp_path / "kvasir")

@@ -137,3 +137,33 @@ def record(method="m", seed=0, score=80.0, **changes):
 def store(records, folder="runs"):
     for one in records:
         one.write(Path(folder) / one.key / "record.json")
+
+
+def blob(rng, size=(60, 80)):
+    """A colour image with one bright disc, and the disc."""
+    mask = np.zeros(size, np.uint8)
+    centre = (np.array(size[::-1]) * rng.uniform(0.3, 0.7, 2)).astype(int).tolist()
+    cv2.circle(mask, centre, int(rng.integers(8, 16)), 1, -1)
+    image = rng.integers(0, 60, (*size, 3)) + 150 * mask[..., None]
+    return image.astype(np.uint8), mask > 0
+
+
+def write_kvasir(folder, count=12):
+    rng = np.random.default_rng(0)
+    rows = ["IMAGE,CURRENT_FIX_X,CURRENT_FIX_Y,CURRENT_FIX_DURATION,CURRENT_FIX_START"]
+    for index in range(count):
+        image, mask = blob(rng)
+        save(folder / "images" / f"polyp{index}.jpg", image)
+        save(folder / "masks" / f"polyp{index}.png", mask)
+        for step, (y, x) in enumerate(rng.choice(np.argwhere(mask), 9)):
+            rows.append(
+                f"polyp{index}.jpg,{(x + 0.5) / 80:.5f},{(y + 0.5) / 60:.5f},300,{330 * step}"
+            )
+    (folder / "kvasir_fixation.csv").write_text("\n".join(rows) + "\n")
+    return folder
+
+
+def with_palette(indices):
+    picture = Image.fromarray(indices.astype(np.uint8)).convert("P")
+    picture.putpalette(np.random.default_rng(0).integers(0, 256, 768).tolist())
+    return picture

@@ -3,7 +3,7 @@
 The jobs of the command line are functions here. Methods import `evalbench.kit`.
 """
 
-from evalbench.api import leaderboard, list_data, list_methods, list_tasks, run, speed
+from evalbench.api import gaze_stats, leaderboard, list_data, list_methods, list_tasks, run, speed
 from evalbench.errors import MissingDataError, RunFailedError, UserError
 from evalbench.version import __version__
 
@@ -12,6 +12,7 @@ __all__ = [
     "RunFailedError",
     "UserError",
     "__version__",
+    "gaze_stats",
     "leaderboard",
     "list_data",
     "list_methods",

@@ -60,6 +60,14 @@ def leaderboard(task: str = "*", runs: PathLike = "runs", reference: bool = True
     return _frame(flat_rows(build_boards(found.records)))
 
 
+def gaze_stats(task: PathLike, data: PathLike | None = None) -> "DataFrame":
+    """By class: viewing times, and the share of gaze within each distance of the mask."""
+    from evalbench.runs.gaze_jobs import task_gaze_stats
+
+    rows = task_gaze_stats(os.fspath(task), None if data is None else os.fspath(data), Progress())
+    return _frame(rows)
+
+
 def speed(only: str = "*", device: str = "auto", progress: bool = False) -> "DataFrame":
     """The tuned path beside plain PyTorch, for the rows that match `only`."""
     from evalbench.timing.table import measure

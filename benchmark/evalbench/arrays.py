@@ -16,12 +16,12 @@ Size = tuple[int, int]
 VOID = -1
 
 
-def resize_image(image: Array, size: Size) -> Array:
+def resize_image(image: Array, size: Size, cubic: bool = False) -> Array:
     """Average when shrinking, interpolate when enlarging."""
     if image.shape[:2] == size:
         return image
     shrinks = size[0] <= image.shape[0] and size[1] <= image.shape[1]
-    mode = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    mode = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
     return cv2.resize(image, size[::-1], interpolation=mode).reshape(*size, *image.shape[2:])
 
 

@@ -4,34 +4,51 @@ from evalbench.arrays import VOID, Array, resize_image, resize_labels
 from evalbench.errors import UserError
 from evalbench.networks.factory import NetworkChoice
 from evalbench.networks.network import Network
+from evalbench.prompts import maps, points
+from evalbench.prompts.crop import Crop
+from evalbench.prompts.gaze import Fixations, Gaze
+from evalbench.prompts.prompt import Prompt, PromptedImage, TrainingObject
 from evalbench.tasks.few_label import FewLabelData
+from evalbench.tasks.prompted import PromptData
 from evalbench.tasks.task import Supervision
 from evalbench.training import eye_augment, losses
 from evalbench.training.few_label import FewLabelBatch, FewLabelMethod
 from evalbench.training.loop import Stage, Trainer
 from evalbench.training.method import Method, Setup, StepMethod
+from evalbench.training.prompted import PromptMethod, UntrainedPromptMethod
 from evalbench.training.step import Step
 from evalbench.training.warp import Warp
 
 __all__ = [
     "VOID",
     "Array",
+    "Crop",
     "FewLabelBatch",
     "FewLabelData",
     "FewLabelMethod",
+    "Fixations",
+    "Gaze",
     "Method",
     "Network",
     "NetworkChoice",
+    "Prompt",
+    "PromptData",
+    "PromptMethod",
+    "PromptedImage",
     "Setup",
     "Stage",
     "Step",
     "StepMethod",
     "Supervision",
     "Trainer",
+    "TrainingObject",
+    "UntrainedPromptMethod",
     "UserError",
     "Warp",
     "eye_augment",
     "losses",
+    "maps",
+    "points",
     "resize_image",
     "resize_labels",
 ]

@@ -35,7 +35,8 @@ class Row:
     @property
     def league(self) -> str:
         """Ranks are given only within a league."""
-        return "pretrained" if self.first.pretrained else "from scratch"
+        start = "pretrained" if self.first.pretrained else "from scratch"
+        return f"{self.first.prompt}, {start}" if self.first.prompt else start
 
     @property
     def failed(self) -> list[Record]:
@@ -88,6 +89,8 @@ class Row:
         notes = [f"seed {record.seed} failed: {record.error}" for record in self.failed]
         if self.tied:
             notes.append("not resolved at this n")
+        if self.first.prompt and self.first.prompt.detail:
+            notes.append(self.first.prompt.detail)
         if self.is_constant:
             notes.append("no randomness")
         return notes

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalbench.cli import data, leaderboard, listing, run, speed
+from evalbench.cli import data, gaze, leaderboard, listing, run, speed
 from evalbench.errors import RunFailedError, UserError
 from evalbench.version import __version__
 
@@ -21,6 +21,7 @@ app.command("run")(run.run)
 app.command("list")(listing.list_things)
 app.command("leaderboard")(leaderboard.leaderboard)
 app.add_typer(data.app, name="data")
+app.add_typer(gaze.app, name="gaze")
 app.command("speed")(speed.speed)
 
 

@@ -14,6 +14,7 @@ from evalbench.cli.output import can_ask, print_json
 from evalbench.errors import MissingDataError
 from evalbench.progress import Progress, duration
 from evalbench.runs.spec import RunSpec
+from evalbench.tasks.task import PromptInfo
 
 if TYPE_CHECKING:
     from evalbench.runs.runner import Run
@@ -39,6 +40,7 @@ def run(
 ) -> None:
     """Train and score one method on one task. Repeating it reuses or resumes the run."""
     from evalbench.runs import runner
+    from evalbench.tasks.registry import find_task
 
     values = {
         "task": task,
@@ -63,7 +65,12 @@ def run(
                 raise
             result = runner.run(_offer_other_data(spec, missing), progress)
     if as_json:
-        print_json(asdict(result.record) | {"run_dir": str(result.folder), "reused": result.reused})
+        asked = {
+            "task": find_task(task).name,
+            "run_dir": str(result.folder),
+            "reused": result.reused,
+        }
+        print_json(asdict(result.record) | asked)
     else:
         _print_panel(result)
 
@@ -88,11 +95,12 @@ def _print_panel(result: "Run") -> None:
         **{
             f"By {kind}": _scores(scores)
             for kind, scores in record.slices.items()
-            if len(scores) < 9
+            if len(scores) < 9 or kind == "class"
         },
         "Also": _scores(record.metrics),
         "Curve": "  ".join(f"{step:,}: {score:.1f}" for step, _, score in record.curve),
         "Data": f"{record.data}, {record.labelled:,} labelled",
+        "Prompt": _prompt(record.prompt) if record.prompt else "",
         "Training": f"{record.curve[-1][0]:,} steps at {height} x {width} in "
         f"{duration(record.train_seconds)} ({record.hardware}, {record.precision})",
         "Notes": "\n".join(record.notes),
@@ -110,3 +118,8 @@ def _print_panel(result: "Run") -> None:
 
 def _scores(scores: dict[str, float]) -> str:
     return "  ".join(f"{name.replace('_', ' ')}: {score:.1f}" for name, score in scores.items())
+
+
+def _prompt(prompt: PromptInfo) -> str:
+    cost = f"{prompt}, {prompt.seconds:.1f} s an object ({prompt.timing})"
+    return f"{cost}; {prompt.detail}" if prompt.detail else cost

@@ -45,10 +45,15 @@ class Dataset:
     def labels(self, position: int, dtype: type[np.generic] = np.int16) -> Array:
         return from_runs(self._runs[position], dtype)
 
+    def mask(self, position: int, label: int) -> Array:
+        runs = self._runs[position].copy()
+        runs[0, 1:] = runs[0, 1:] == label
+        return from_runs(runs, np.bool_)
+
 
 def load(listing: Listing, size: Size | None, progress: Progress = SILENT) -> Dataset:
     place = listing.generator or str(listing.folder and listing.folder.resolve())
-    slot = cache_folder() / "decoded" / f"{listing.name}-{digest(place, size)}"
+    slot = cache_folder() / "decoded" / f"{listing.name}-{digest(place, size, listing.part)}"
     stamps = [(s.id, [_stamp(file) for file in s.files]) for s in listing.samples]
     version = digest(stamps, suite_hash("arrays", "data"))
     folder = built_once(slot, version, lambda to: _decode(listing, size, to, progress), progress)

@@ -27,7 +27,7 @@ class Source:
 
     @property
     def folder(self) -> Path:
-        return Path(os.environ.get("EVALBENCH_DATA") or cache_folder() / "data") / self.name
+        return data_root() / self.name
 
     def locate(self, data: str | None) -> Path | None:
         """The folder that `--data` means, or None for generated data."""
@@ -71,7 +71,39 @@ SOURCES = (
         reader="inp",
         generator="synthetic_eyes",
     ),
+    Source(
+        "voc",
+        "PASCAL VOC2012: photos with a mask for each object",
+        terms="Everingham et al.; the photos are under Flickr's terms",
+        obtain="download VOCtrainval_11-May-2012.tar from the PASCAL VOC site (2 GB).",
+        layout="VOCdevkit/VOC2012/",
+        reader="voc",
+        generator="synthetic_objects",
+    ),
+    Source(
+        "cellpose",
+        "Cellpose: microscopy with a mask for each cell",
+        terms="Stringer et al. 2021; CC BY-NC",
+        obtain="accept the terms at https://www.cellpose.org and download the training set.",
+        layout="NNN_img.png beside NNN_masks.png",
+        reader="cellpose",
+        generator="synthetic_objects",
+    ),
+    Source(
+        "kvasir-gaze",
+        "Kvasir-SEG polyps with GazeMedSeg's recorded fixations",
+        terms="Jha et al. 2020, research and education only; Zhong et al. 2024, no licence stated",
+        obtain="download Kvasir-SEG from Simula, and the fixations that "
+        "https://github.com/med-air/GazeMedSeg links to.",
+        layout="images/, masks/ and kvasir_fixation.csv",
+        reader="kvasir",
+        generator="synthetic_objects",
+    ),
 )
+
+
+def data_root() -> Path:
+    return Path(os.environ.get("EVALBENCH_DATA") or cache_folder() / "data")
 
 
 def has_content(folder: Path) -> bool:

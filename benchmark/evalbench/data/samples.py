@@ -34,6 +34,7 @@ class Listing:
     samples: list[Sample]
     folder: Path | None = None
     generator: str | None = None  # version and seed: generated pixels may differ by machine
+    part: str = ""  # names a selection of the samples, which then has a cache of its own
     notes: tuple[str, ...] = ()  # what a reader of the board must be told
 
 

@@ -1,4 +1,4 @@
-"""Networks by name."""
+"""Networks by name: RITnet, FCN, DeepLabv3, PSP or any smp architecture, on any timm backbone."""
 
 from dataclasses import dataclass
 
@@ -8,16 +8,59 @@ from evalbench.errors import UserError, unknown
 from evalbench.networks.ritnet import RITnet
 from evalbench.networks.tuned_ritnet import TunedRITnet
 
+DILATED = ("fcn", "deeplab", "psp")
+
 
 @dataclass(frozen=True)
 class NetworkChoice:
     network: str = "ritnet"
+    backbone: str = ""  # a timm name; empty for the budget's
+    pretrained: bool = False  # ImageNet weights in the backbone
+
+
+@dataclass(frozen=True)
+class Shape:
+    image_channels: int
+    extra_channels: int
+    classes: int
 
 
 def build_network(
-    choice: NetworkChoice, default_backbone: str, channels: int, classes: int, tuned: bool
+    choice: NetworkChoice, default_backbone: str, shape: Shape, tuned: bool
 ) -> tuple[nn.Module, int]:
     """The module, and what its input's sides must be a multiple of."""
-    if choice.network.lower() != "ritnet":
-        raise UserError(unknown("network", choice.network, ["ritnet"]))
-    return (TunedRITnet if tuned else RITnet)(channels, classes), 16
+    name, backbone = choice.network.lower(), choice.backbone.lower() or default_backbone
+    if name == "ritnet":
+        if choice.backbone or choice.pretrained:
+            raise UserError("RITnet has no backbone. Add --set network=unet, fcn or another.")
+        channels = shape.image_channels + shape.extra_channels
+        return (TunedRITnet if tuned else RITnet)(channels, shape.classes), 16
+
+    # Imported here: timm and torchvision take seconds, and RITnet needs neither.
+    from evalbench.networks.backbones import widen_stem
+    from evalbench.networks.dilated import DilatedNetwork
+
+    module: nn.Module
+    if name in DILATED:
+        module, multiple = DilatedNetwork(name, backbone, shape.classes, choice.pretrained), 1
+    else:
+        module, multiple = _smp_network(name, backbone, shape.classes, choice.pretrained), 32
+    widen_stem(module, shape.image_channels, shape.extra_channels)
+    return module, multiple
+
+
+def _smp_network(name: str, backbone: str, classes: int, pretrained: bool) -> nn.Module:
+    import segmentation_models_pytorch as smp
+
+    from evalbench.networks.backbones import weight_options
+
+    if name not in smp.MODEL_ARCHITECTURES_MAPPING:
+        known = ["ritnet", *DILATED, *smp.MODEL_ARCHITECTURES_MAPPING]
+        raise UserError(unknown("network", name, known))
+    options = weight_options(backbone, pretrained)
+    weights = pretrained or None
+    try:
+        module: nn.Module = smp.create_model(name, f"tu-{backbone}", weights, 3, classes, **options)
+    except (ValueError, TypeError, AssertionError, AttributeError) as error:
+        raise UserError(f"smp cannot build {name} on {backbone}: {error}") from None
+    return module

@@ -83,8 +83,9 @@ def execute(plan: Plan, progress: Progress) -> Record:
 
 def _train_and_score(plan: Plan, method: Method, progress: Progress) -> dict[str, Any]:
     needs, predict = method.needs_for(method.config), Predictor(method)
-    scorer = tracks.scorer(plan.problem, needs, predict)
+    scorer = tracks.scorer(plan.problem, needs, predict, method.threshold)
     data = plan.problem.training_data(needs)
+    plan.problem.prompt_info(needs)  # makes the prompts now, off the training clock
     curve = None if plan.budget.name == "smoke" else scorer.score
     engine, folder = method.setup.engine, plan.folder
     trainer = Trainer(method, plan.budget, engine, plan.spec.seed, folder, curve, progress)
@@ -95,7 +96,7 @@ def _train_and_score(plan: Plan, method: Method, progress: Progress) -> dict[str
     evaluation = scorer.evaluate()
     predict_seconds = predict.seconds / predict.samples
     save_weights(folder / WEIGHTS_FILE, method, {})
-    write_atomically(folder / SAMPLES_FILE, _csv(evaluation.samples))
+    write_atomically(folder / SAMPLES_FILE, _csv(evaluation.samples + evaluation.other_samples))
     write_atomically(folder / PICTURE_FILE, predictions_png(evaluation.samples, scorer.example))
     points = [*position.curve, (position.steps, position.seconds, evaluation.score)]
     return {
@@ -103,6 +104,8 @@ def _train_and_score(plan: Plan, method: Method, progress: Progress) -> dict[str
         "metrics": _rounded(evaluation.metrics),
         "slices": {kind: _rounded(scores) for kind, scores in evaluation.slices.items()},
         "test_standard_error": evaluation.standard_error and round(evaluation.standard_error, 4),
+        "class_convexity": _rounded(evaluation.class_convexity),
+        "notes": evaluation.notes,
         "test_groups": evaluation.groups,
         "curve": tuple((step, round(at, 2), round(score, 4)) for step, at, score in points),
         "train_seconds": round(position.seconds, 2),
@@ -132,7 +135,8 @@ def _record(plan: Plan, method: Method, **results: Any) -> Record:
         labelled=data.labelled,
         unlabelled=data.unlabelled,
         tested=data.tested,
-        notes=data.notes,
+        prompt=plan.problem.prompt_info(method.needs_for(method.config)),
+        notes=data.notes + results.pop("notes", ()),
         method=plan.entry.name,
         method_code=plan.method_code,
         suite_code=plan.suite_code,

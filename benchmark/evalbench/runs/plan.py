@@ -1,7 +1,7 @@
 """From a run's description to its data, its key and its folder, refusing what cannot work."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +60,7 @@ class Plan:
 
 def make_plan(spec: RunSpec, progress: Progress) -> Plan:
     stated, entry = find_task(spec.task), find_method(spec.method)
+    stated = replace(stated, name=stated.trained_as, view=None)
     task = with_settings(stated, spec.task_settings)
     _require_track(entry.name, entry.track, task)
     rule, departures = _budget_rule(spec, task, entry)
@@ -67,17 +68,29 @@ def make_plan(spec: RunSpec, progress: Progress) -> Plan:
     departures |= {TASK_PREFIX + key: after[key] for key in after if after[key] != before[key]}
     source = find_source(task.dataset)
     folder = source.locate(spec.data)
+
+    from evalbench.runs import tracks  # numpy and OpenCV, which the refusals above do not wait for
+
+    listing = tracks.select(task, source.listing(folder))
     method_code, changed = entry.code_hash(), {}
     # Importing torch takes seconds, which a run that may be finished already should not pay.
     earlier = Path(spec.runs).glob(f"{_folder_stem(spec, task, entry)}*/{RECORD_FILE}")
     if spec.settings or not any(earlier):
         changed = entry.changes(load_method(entry, spec, task)[0], spec.method_settings)
-
-    from evalbench.runs.tracks import prepare
-
-    problem = prepare(task, source.listing(folder), rule, spec, progress)
+    problem = tracks.prepare(task, listing, rule, spec, progress)
     budget = rule.resolve(spec.budget, problem.epoch_size)
     return Plan(spec, task, entry, budget, problem, changed, departures, method_code)
+
+
+def open_problem(task: Task, data: str | None, progress: Progress) -> "Problem":
+    """The task's data as seed 0 has it, to look at rather than to train on."""
+    from evalbench.runs import tracks
+
+    source = find_source(task.dataset)
+    listing = tracks.select(task, source.listing(source.locate(data)))
+    return tracks.prepare(
+        task, listing, task.budget_rule("quick"), RunSpec(task.name, ""), progress
+    )
 
 
 def load_method(entry: Entry, spec: RunSpec, task: Task) -> tuple["type[Method]", Any]:

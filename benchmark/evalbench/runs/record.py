@@ -10,6 +10,7 @@ from evalbench import schema
 from evalbench.errors import UserError
 from evalbench.files import write_atomically
 from evalbench.tasks.budgets import Budget
+from evalbench.tasks.task import PromptInfo
 
 FORMAT = 1
 RECORD_FILE = "record.json"
@@ -38,6 +39,7 @@ class Record:
     labelled: int
     unlabelled: int
     tested: int
+    prompt: PromptInfo | None = None
     notes: tuple[str, ...] = ()
 
     method: str
@@ -54,6 +56,7 @@ class Record:
     score: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     slices: dict[str, dict[str, float]] = field(default_factory=dict)
+    class_convexity: dict[str, float] = field(default_factory=dict)
     test_standard_error: float | None = None
     test_groups: int = 0
     curve: tuple[tuple[int, float, float], ...] = ()  # step, training seconds, score

@@ -1,4 +1,4 @@
-"""The two things that differ between tracks: how a task is prepared, and how it is scored."""
+"""What differs between tracks: which images a task takes, how it is prepared, how it is scored."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -8,12 +8,15 @@ from evalbench.data.samples import Listing
 from evalbench.progress import Progress
 from evalbench.runs.spec import RunSpec
 from evalbench.scoring.evaluation import Evaluation
+from evalbench.scoring.instances import InstanceScorer
 from evalbench.scoring.picture import Example
 from evalbench.scoring.semantic import SemanticScorer
 from evalbench.tasks.budgets import BudgetRule
 from evalbench.tasks.few_label import FewLabelProblem
+from evalbench.tasks.objects import select_images
 from evalbench.tasks.problem import Problem
-from evalbench.tasks.task import FewLabelTask, Supervision, Task
+from evalbench.tasks.prompted import PromptProblem
+from evalbench.tasks.task import FewLabelTask, PromptTask, Supervision, Task
 
 
 class Scorer(Protocol):
@@ -26,16 +29,25 @@ class Scorer(Protocol):
         """The picture of one of the evaluation's samples."""
 
 
+def select(task: Task, listing: Listing) -> Listing:
+    return select_images(task, listing) if isinstance(task, PromptTask) else listing
+
+
 def prepare(
     task: Task, listing: Listing, rule: BudgetRule, spec: RunSpec, progress: Progress
 ) -> Problem:
+    if isinstance(task, PromptTask):
+        dataset = cache.load(listing, None, progress)
+        return PromptProblem(task, dataset, rule, spec.seed, spec.split, progress)
     assert isinstance(task, FewLabelTask) and rule.size
     frame = (max(task.frame_size[0], rule.size[0]), max(task.frame_size[1], rule.size[1]))
     return FewLabelProblem(task, cache.load(listing, frame, progress), rule, spec.seed, spec.split)
 
 
 def scorer(
-    problem: Problem, needs: frozenset[Supervision], predict: Callable[[Any], Any]
+    problem: Problem, needs: frozenset[Supervision], predict: Callable[[Any], Any], threshold: float
 ) -> Scorer:
+    if isinstance(problem, PromptProblem):
+        return InstanceScorer(problem, needs, predict, threshold)
     assert isinstance(problem, FewLabelProblem)
     return SemanticScorer(problem, predict)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ class Evaluation:
     standard_error: float | None  # from which people or images happen to be in the test set
     groups: int
     samples: list[dict[str, Any]]  # one row each, with its own "iou"
+    other_samples: list[dict[str, Any]] = field(default_factory=list)  # not in the headline
+    class_convexity: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def sums_by(names: Sequence[str], counts: Array) -> dict[str, Array]:

@@ -22,6 +22,7 @@ class Example:
     image: Array
     truth: Array
     predicted: Array
+    marks: Array | None = None  # the prompt's points
 
 
 def overlay(image: Array, labels: Array) -> Array:
@@ -62,7 +63,12 @@ def tiles(example: Example) -> list[Array]:
     )
     image = resize_image(example.image, (height, width))
     layers = (np.zeros_like(example.truth), example.truth, example.predicted)
-    return [overlay(image, resize_labels(labels, (height, width))) for labels in layers]
+    pictures = [overlay(image, resize_labels(labels, (height, width))) for labels in layers]
+    if example.marks is not None:
+        for x, y in ((example.marks + 0.5) * width / example.truth.shape[1]).astype(int).tolist():
+            cv2.circle(pictures[0], (x, y), 3, (0, 0, 0), -1, cv2.LINE_AA)
+            cv2.circle(pictures[0], (x, y), 2, (255, 235, 60), -1, cv2.LINE_AA)
+    return pictures
 
 
 def png(picture: Array) -> bytes:

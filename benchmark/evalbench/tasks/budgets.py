@@ -21,9 +21,10 @@ class BudgetRule:
     decay: float | None = None  # the last share of training, over which the rate falls to zero
     score_size: tuple[int, int] | None = None  # resize the truth; otherwise its own size
     test_limit: int | None = None
+    train_limit: int | None = None  # how many training objects are scored, for the side column
 
     def __post_init__(self) -> None:
-        for name in ("steps", "epochs", "batch", "test_limit"):
+        for name in ("steps", "epochs", "batch", "test_limit", "train_limit"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise ValueError(f"{name} must be at least 1, not {value}")
         for size in (self.size, self.score_size):
@@ -61,4 +62,13 @@ FEW_LABEL_BUDGETS = {
     "smoke": BudgetRule((32, 32), steps=8, batch=2, backbone="resnet18", test_limit=16),
     "quick": BudgetRule((64, 64), steps=600, batch=4, backbone="resnet18", decay=0.25),
     "paper": BudgetRule((320, 240), epochs=250, batch=4, backbone="resnet18"),
+}
+PROMPT_BUDGETS = {
+    "smoke": BudgetRule(
+        (32, 32), steps=4, batch=2, backbone="resnet18", test_limit=8, train_limit=4
+    ),
+    "quick": BudgetRule(
+        (96, 96), steps=600, batch=8, backbone="resnet18", decay=0.25, train_limit=200
+    ),
+    "paper": BudgetRule((512, 512), epochs=75, batch=8, backbone="resnet101"),
 }

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from evalbench.arrays import Array, resize_labels
 from evalbench.data.cache import Dataset
+from evalbench.data.tables import read_names
 from evalbench.errors import UserError, some
 from evalbench.hashing import digest
 from evalbench.tasks.budgets import BudgetRule
@@ -123,7 +124,7 @@ def _hold_out(
 
 def _fixed_draw(task: FewLabelTask, dataset: Dataset, pool: list[int], seed: int) -> list[int]:
     if task.labelled_list:
-        origin, ids = task.labelled_list, _read_list(Path(task.labelled_list))
+        origin, ids = task.labelled_list, read_names(Path(task.labelled_list))
     elif seed < len(task.draws) and not dataset.synthetic:
         origin, ids = f"Seed {seed} of {task.name}", list(task.draws[seed])
         if task.labels not in (None, len(ids)):
@@ -137,18 +138,6 @@ def _fixed_draw(task: FewLabelTask, dataset: Dataset, pool: list[int], seed: int
             f"{dataset.name} data. Is the copy complete?"
         )
     return sorted({positions[sample] for sample in ids})
-
-
-def _read_list(file: Path) -> list[str]:
-    try:
-        lines = file.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, ValueError) as error:
-        raise UserError(f"{file} cannot be read as UTF-8 text: {error}") from None
-    # A Windows path splits on either kind of slash.
-    ids = [PureWindowsPath(text).stem for line in lines if (text := line.strip().strip('"'))]
-    if not ids:
-        raise UserError(f"{file} is empty. List one labelled image a line.")
-    return ids
 
 
 def _draw(task: FewLabelTask, dataset: Dataset, pool: list[int], seed: int) -> list[int]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from evalbench.data.cache import Dataset
-from evalbench.tasks.task import Supervision
+from evalbench.tasks.task import PromptInfo, Supervision
 
 Split = Literal["test", "val"]
 
@@ -32,3 +32,6 @@ class Problem:
     def training_data(self, needs: frozenset[Supervision]) -> Any:
         """What a method may learn from: what it declared, and nothing from the test side."""
         raise NotImplementedError
+
+    def prompt_info(self, needs: frozenset[Supervision]) -> PromptInfo | None:
+        return None

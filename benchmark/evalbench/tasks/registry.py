@@ -71,6 +71,10 @@ def read_tasks(file: Path) -> list[Task]:
         name = "-".join([str(values["name"]), *(suffix for suffix, _ in choices if suffix)])
         for _, changes in choices:
             values |= changes
+        phrases = [
+            str(changes["description"]) for _, changes in choices if "description" in changes
+        ]
+        values |= {"description": ": ".join(phrases)} if phrases else {}
         tasks.append(_build(values | {"name": name}, file))
     return tasks
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from evalbench.errors import unknown
 from evalbench.hashing import digest
+from evalbench.prompts.viewing import Viewing
 from evalbench.schema import changed_fields
-from evalbench.tasks.budgets import BUDGET_NAMES, FEW_LABEL_BUDGETS, BudgetRule
+from evalbench.tasks.budgets import BUDGET_NAMES, FEW_LABEL_BUDGETS, PROMPT_BUDGETS, BudgetRule
 
 MAX_CLASSES = 1000
 
@@ -17,6 +18,38 @@ class Supervision(StrEnum):
 
     MASKS = "masks"
     UNLABELLED = "unlabelled images"
+    GAZE = "gaze"  # fixations, and raw samples where there are any
+    RAW_GAZE = "raw gaze samples"
+    EXTREME_POINTS = "extreme points"
+    BOX = "box"
+    CLICK = "click"
+
+
+GAZE_KINDS = frozenset({Supervision.GAZE, Supervision.RAW_GAZE})
+
+
+@dataclass(frozen=True)
+class PromptInfo:
+    """The kind of prompt that a run had, where it came from, and what it costs a person."""
+
+    kind: str
+    source: str  # recorded or simulated
+    seconds: float  # for each object
+    timing: str  # measured, quoted or simulated
+    detail: str = ""
+
+    @classmethod
+    def joined(cls, parts: list["PromptInfo"]) -> "PromptInfo":
+        def text(name: str) -> str:
+            return " + ".join(filter(None, dict.fromkeys(getattr(part, name) for part in parts)))
+
+        seconds = sum((part.seconds for part in parts), 0.0)
+        return cls(
+            text("kind") or "no prompt", text("source"), seconds, text("timing"), text("detail")
+        )
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.kind}".strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +63,7 @@ class Task:
     version: int = 1  # raise it whenever scores stop being comparable
     description: str = ""
     dataset: str
+    view: str | None = None  # a slice: this is then the task of the name before "-VIEW", by slice
     budgets: dict[str, BudgetRule] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -39,6 +73,10 @@ class Task:
     @property
     def offers(self) -> frozenset[Supervision]:
         raise NotImplementedError
+
+    @property
+    def trained_as(self) -> str:
+        return self.name.removesuffix(f"-{self.view}") if self.view else self.name
 
     def budget_rule(self, name: str) -> BudgetRule:
         return self.track_budgets[name].under(self.budgets.get(name, BudgetRule()))
@@ -76,4 +114,44 @@ class FewLabelTask(Task):
         return frozenset({Supervision.MASKS, Supervision.UNLABELLED})
 
 
-TASK_TYPES: dict[str, type[Task]] = {kind.track: kind for kind in (FewLabelTask,)}
+@dataclass(frozen=True, kw_only=True)
+class PromptTask(Task):
+    track = "prompt"
+    track_budgets = PROMPT_BUDGETS
+    incidental = Task.incidental | {"if_partial", "image_count"}
+
+    image_prefix: str = ""  # only images whose id starts with this
+    image_classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # only these, by class
+    image_count: int | None = None  # how many a complete copy has
+    if_partial: tuple[str, str] | None = None  # turns the name into that of a smaller task
+    objects: int | None = None  # this many, spread over the images, the least convex first
+
+    split: Literal["share", "threshold", "instance"] = "share"
+    test_share: float = 0.2
+    test_images: tuple[str, ...] = ()  # in place of a share
+    same_scene: tuple[tuple[str, ...], ...] = ()  # images that must stay on one side
+    group: str | None = None  # train and test on this group; the others are scored as unseen
+    train_share: float = 1.0
+
+    gaze: Literal["simulated", "dataset"] = "simulated"  # a data set brings fixations only
+    viewing: Viewing = field(default_factory=Viewing)
+    click_noise: float = 0.0  # sigma, in image pixels
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (0 < self.test_share < 1 and 0 < self.train_share <= 1):
+            raise ValueError("test_share and train_share must lie between 0 and 1")
+        if self.click_noise < 0 or (self.objects is not None and self.objects < 2):
+            raise ValueError("click_noise cannot be negative, and objects must be at least 2")
+
+    @property
+    def images(self) -> list[str]:
+        return [image for images in self.image_classes.values() for image in images]
+
+    @property
+    def offers(self) -> frozenset[Supervision]:
+        absent = {Supervision.RAW_GAZE} if self.gaze == "dataset" else set()
+        return frozenset(Supervision) - {Supervision.UNLABELLED, *absent}
+
+
+TASK_TYPES: dict[str, type[Task]] = {kind.track: kind for kind in (FewLabelTask, PromptTask)}

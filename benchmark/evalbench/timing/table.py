@@ -14,6 +14,9 @@ from evalbench.runs.spec import EngineMode, RunSpec
 CASES = {
     "ssl_ss/quick": RunSpec("openeds-48", "ssl_ss", "quick", data="synthetic"),
     "ssl_ss/paper": RunSpec("openeds-48", "ssl_ss", "paper", data="synthetic"),
+    "eyeguide/quick": RunSpec("pascal-mini", "eyeguide", data="synthetic"),
+    "dextr/quick": RunSpec("pascal-mini", "dextr", data="synthetic"),
+    "eyeguide_fcn101/quick": RunSpec("pascal-mini", "eyeguide_fcn101", data="synthetic"),
 }
 ENGINES: tuple[EngineMode, ...] = ("plain", "float32", "tuned")
 

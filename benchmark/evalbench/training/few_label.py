@@ -13,7 +13,7 @@ from evalbench.tasks.few_label import FewLabelData
 from evalbench.tasks.task import FewLabelTask, Supervision
 from evalbench.training.eye_augment import augment_labelled, preprocess
 from evalbench.training.losses import boundary_cross_entropy, signed_distances, surface_loss
-from evalbench.training.method import Method, Setup, StepMethod
+from evalbench.training.method import Method, Rated, Setup, StepMethod
 from evalbench.training.step import Step
 
 
@@ -31,12 +31,8 @@ class FewLabelMethod(StepMethod):
     needs = frozenset({Supervision.MASKS})
 
     @dataclass(frozen=True)
-    class Config(NetworkChoice, Method.Config):
-        rate: float = 1e-3
-
-        def __post_init__(self) -> None:
-            if self.rate <= 0:
-                raise ValueError("rate must be above 0")
+    class Config(Rated, NetworkChoice, Method.Config):
+        pass
 
     config: Config
 

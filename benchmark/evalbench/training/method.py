@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from evalbench.arrays import Array
-from evalbench.networks.factory import NetworkChoice, build_network
+from evalbench.networks.factory import NetworkChoice, Shape, build_network
 from evalbench.networks.network import Network
 from evalbench.tasks.budgets import Budget
 from evalbench.tasks.task import Supervision
@@ -29,10 +29,8 @@ class Setup:
 
     def network(self, choice: NetworkChoice, extra_channels: int = 0) -> Network:
         """A fresh network for this task, with `extra_channels` stacked after the image's."""
-        channels, tuned = self.channels + extra_channels, self.engine.tuned
-        return self.tune(
-            *build_network(choice, self.budget.backbone, channels, self.classes, tuned)
-        )
+        shape = Shape(self.channels, extra_channels, self.classes)
+        return self.tune(*build_network(choice, self.budget.backbone, shape, self.engine.tuned))
 
     def tune(self, module: nn.Module, multiple: int = 1) -> Network:
         """Your own module on the tuned path. Inputs are padded to a `multiple` of pixels."""
@@ -44,6 +42,15 @@ class Setup:
         return torch.tensor(array if min(array.strides, default=0) >= 0 else array.copy()).to(
             self.engine.device, non_blocking=True
         )
+
+
+@dataclass(frozen=True)
+class Rated:
+    rate: float = 1e-3
+
+    def __post_init__(self) -> None:
+        if self.rate <= 0:
+            raise ValueError("rate must be above 0")
 
 
 class Method(nn.Module):
@@ -70,6 +77,11 @@ class Method(nn.Module):
     @classmethod
     def is_pretrained(cls, config: Any) -> bool:
         return bool(getattr(config, "pretrained", False))
+
+    @property
+    def threshold(self) -> float:
+        """On the prompt track, the probability above which a pixel belongs to the object."""
+        return float(getattr(self.config, "threshold", 0.5))
 
     def fit(self, data: Any, trainer: Trainer) -> None:
         """Learn from `data`, calling `trainer.train` once a stage. The default learns nothing."""

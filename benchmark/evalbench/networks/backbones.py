@@ -1,0 +1,88 @@
+"""timm's backbones, their ImageNet weights, and stems that take more than three channels."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download
+from torch import Tensor, nn
+
+from evalbench.data.catalogue import data_root
+from evalbench.errors import UserError, unknown
+
+WEIGHTS_FILE = "model.safetensors"
+# What to ask of a backbone, best first: dilation, else a transformer's tolerance of any size.
+DENSE_OPTIONS: tuple[dict[str, Any], ...] = (
+    {"output_stride": 8, "zero_init_last": False},
+    {"output_stride": 8},
+    {"dynamic_img_size": True, "dynamic_img_pad": True},
+    {},
+)
+
+
+class Backbone(nn.Module):
+    """The last feature map, at an eighth of the input's size where the architecture allows."""
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        common: dict[str, Any] = {
+            "features_only": True,
+            "out_indices": (-1,),
+            "pretrained": pretrained,
+        }
+        common |= weight_options(name, pretrained)
+        for options in DENSE_OPTIONS:
+            try:
+                self.body: Any = timm.create_model(name, **common, **options)
+                break
+            except (TypeError, AssertionError):  # how timm says that it has no such option
+                if not options:
+                    raise
+        self.channels: int = self.body.feature_info.channels()[-1]
+
+    def forward(self, x: Tensor) -> Tensor:
+        features: Tensor = self.body(x)[-1]
+        channels_last = features.shape[1] != self.channels  # as Swin gives them
+        return features.permute(0, 3, 1, 2) if channels_last else features
+
+
+def weight_options(name: str, pretrained: bool) -> dict[str, Any]:
+    """What makes timm read a safetensors file. Left to itself it may fall back on a pickle."""
+    if not timm.is_model(name):
+        raise UserError(unknown("timm backbone", name, timm.list_models()))
+    if not pretrained:
+        return {}
+    config = timm.models.get_pretrained_cfg(name)
+    if not (config and config.hf_hub_id):
+        raise UserError(f"timm has no pretrained weights for {name}. Choose another backbone.")
+    repository = config.hf_hub_id
+    if repository == "timm/":
+        repository += f"{config.architecture}.{config.tag}"
+    return {"pretrained_cfg_overlay": {"file": str(pretrained_file(repository, WEIGHTS_FILE))}}
+
+
+def pretrained_file(repository: str, name: str) -> Path:
+    """A model's file from the data folder, or else from Hugging Face, which is asked only once."""
+    supplied = data_root() / "models" / repository / name
+    if supplied.is_file():
+        return supplied
+    for offline in (True, False):
+        try:
+            return Path(hf_hub_download(repository, name, local_files_only=offline))
+        except Exception as error:  # the hub's client raises many kinds, which vary by version
+            reason = type(error).__name__
+    raise UserError(
+        f"This method needs the pretrained weights {repository}, which could not be downloaded "
+        f"({reason}).\nFetch https://huggingface.co/{repository}/resolve/main/{name} on any "
+        f"machine and save it as {supplied}."
+    )
+
+
+def widen_stem(module: nn.Module, image_channels: int, extra_channels: int) -> None:
+    """Grey takes the sum of the colour filters; each extra channel starts as a copy of blue's."""
+    stem = next(m for m in module.modules() if isinstance(m, nn.Conv2d) and m.in_channels == 3)
+    colour = stem.weight.detach()
+    image = colour if image_channels == 3 else colour.sum(1, keepdim=True)
+    stem.weight = nn.Parameter(torch.cat([image, *[colour[:, 2:]] * extra_channels], 1))
+    stem.in_channels = image_channels + extra_channels

@@ -1,0 +1,152 @@
+"""Objects against their truth, one at a time, on the whole image."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from evalbench.arrays import Array
+from evalbench.errors import RunFailedError, UserError
+from evalbench.prompts.crop import Crop
+from evalbench.prompts.points import bounding_box
+from evalbench.prompts.prompt import PromptedImage
+from evalbench.scoring.evaluation import Evaluation, jackknife_error, scores_by
+from evalbench.scoring.picture import Example
+from evalbench.tasks.objects import Object
+from evalbench.tasks.prompted import PromptProblem
+from evalbench.tasks.task import Supervision
+
+BATCH = 8
+USUAL_THRESHOLD = 0.5
+BOUNDARY_SHARE = 0.02  # of the image's diagonal (Cheng et al. 2021)
+# Only the edge at 0.88 is the paper's.
+BUCKETS = {"under 0.5": 0.5, "0.5 to 0.7": 0.7, "0.7 to 0.88": 0.88, "0.88 up": math.inf}
+Predict = Callable[[list[PromptedImage]], Sequence[Array]]
+
+
+def iou(truth: Array, predicted: Array) -> float:
+    """100 if both are empty."""
+    union = np.count_nonzero(truth | predicted)
+    return float(100 * np.count_nonzero(truth & predicted) / union) if union else 100.0
+
+
+def boundary_iou(truth: Array, predicted: Array) -> float:
+    """The IoU of the two masks' inner rims. The image's edge counts as an outline."""
+    width = max(1, round(BOUNDARY_SHARE * math.hypot(*truth.shape)))
+    crop = Crop.around(bounding_box(truth | predicted), 1)
+    pieces = (crop.cut(mask) for mask in (truth, predicted))
+    return iou(
+        *(m & (cv2.distanceTransform(m.view(np.uint8), cv2.DIST_C, 3) <= width) for m in pieces)
+    )
+
+
+def convexity_bucket(convexity: float) -> str:
+    return next(name for name, edge in BUCKETS.items() if convexity < edge)
+
+
+class InstanceScorer:
+    def __init__(
+        self, problem: PromptProblem, needs: frozenset[Supervision], predict: Predict, cut: float
+    ) -> None:
+        self._problem, self._needs, self._predict, self._cut = problem, needs, predict, cut
+
+    def score(self) -> float:
+        return self._mean_iou(self._problem.test)
+
+    def evaluate(self) -> Evaluation:
+        problem = self._problem
+        tested, unseen = self._rows(problem.test, "test"), self._rows(problem.unseen, "unseen")
+        views = [name for name in ("void_skipped", "boundary", "at_half") if name in tested[0]]
+        metrics: dict[str, float] = {
+            name: float(np.mean([row[name] for row in tested])) for name in views
+        }
+        slices = {
+            "class": _means(tested, "class"),
+            "group": _means(tested, "group"),
+            "convexity": _means(tested, "bucket"),
+            "unseen": _means(unseen, "group"),
+        }
+        slices["convexity"] = {
+            b: slices["convexity"][b] for b in BUCKETS if b in slices["convexity"]
+        }
+        if len(slices["class"]) > 1:
+            metrics["class_mean"] = float(np.mean(list(slices["class"].values())))
+        if Supervision.MASKS in self._needs:
+            metrics["training_set"] = self._mean_iou(problem.train_scored)
+        scenes, counts = [one.scene for one in problem.test], _counts(tested, "iou")
+        empty = sum(row["empty_prompt"] for row in tested)
+        return Evaluation(
+            score=float(_mean(counts.sum(0))),
+            metrics=metrics,
+            slices={kind: s for kind, s in slices.items() if len(s) > 1 or (s and kind != "class")},
+            standard_error=jackknife_error(scenes, counts, _mean),
+            groups=len(set(scenes)),
+            samples=tested,
+            other_samples=unseen,
+            class_convexity=_means(tested, "class", "convexity"),
+            notes=(f"{empty} test objects have no usable gaze",) if empty else (),
+        )
+
+    def example(self, row: int) -> Example:
+        one = self._problem.test[row]
+        _, given, probabilities = next(self._predictions([one]))
+        truth, predicted = self._problem.truth(one)[0], probabilities > self._cut
+        shown = bounding_box(truth | predicted)
+        crop = Crop.around(shown, 12 + 0.15 * np.ptp(shown, axis=0).max())
+        marks = crop.points(given.points(), (crop.height, crop.width))
+        masks = (crop.cut(mask).astype(np.int16) for mask in (truth, predicted))
+        return Example(crop.cut(given.image), next(masks), next(masks), marks)
+
+    def _mean_iou(self, objects: list[Object]) -> float:
+        found = self._predictions(objects)
+        return float(np.mean([iou(self._problem.truth(o)[0], p > self._cut) for o, _, p in found]))
+
+    def _rows(self, objects: list[Object], part: str) -> list[dict[str, Any]]:
+        rows = []
+        for one, given, probabilities in self._predictions(objects):
+            (truth, void), predicted = self._problem.truth(one), probabilities > self._cut
+            scores = {
+                "iou": iou(truth, predicted),
+                "void_skipped": iou(truth, predicted & ~void),
+                "boundary": boundary_iou(truth, predicted),
+            }
+            if self._cut != USUAL_THRESHOLD:
+                scores["at_half"] = iou(truth, probabilities > USUAL_THRESHOLD)
+            rows.append(
+                {"id": one.name, "part": part, "class": one.category, "group": one.group}
+                | {"convexity": one.convexity, "bucket": convexity_bucket(one.convexity)}
+                | {name: round(score, 4) for name, score in scores.items()}
+                | {"empty_prompt": int(len(given.points()) == 0)}
+            )
+        return rows
+
+    def _predictions(self, objects: list[Object]) -> Iterator[tuple[Object, PromptedImage, Array]]:
+        for start in range(0, len(objects), BATCH):
+            batch = objects[start : start + BATCH]
+            inputs = [self._problem.given(one, self._needs) for one in batch]
+            maps = self._predict(inputs)
+            shapes = [np.shape(one) for one in maps] if np.iterable(maps) else maps
+            if shapes != [given.image.shape[:2] for given in inputs]:
+                raise UserError(
+                    f"predict() gave {shapes!r:.100}. It must give one map of probabilities for "
+                    f"each input, at its image's size, such as {inputs[0].image.shape[:2]}."
+                )
+            for one, given, values in zip(batch, inputs, map(np.asarray, maps), strict=True):
+                if np.isnan(values.max()):
+                    raise RunFailedError("The predictions hold NaN.")
+                yield one, given, values
+
+
+def _counts(rows: list[dict[str, Any]], column: str) -> Array:
+    return np.array([(row[column], 1.0) for row in rows])
+
+
+def _mean(totals: Array) -> Array:
+    return np.asarray(totals[..., 0] / totals[..., 1])
+
+
+def _means(rows: list[dict[str, Any]], by: str, column: str = "iou") -> dict[str, float]:
+    named = [row for row in rows if row[by]]
+    return scores_by([row[by] for row in named], _counts(named, column), _mean)

@@ -1,0 +1,122 @@
+"""DEXTR (Maninis et al. 2018): crop round four extreme points, and add their heat map.
+
+Departures: at test time the crop and the final clipping come from the points, never from the
+true box; the threshold is applied to probabilities, not to a stretched 8-bit file.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.optim import Optimizer
+
+from evalbench.kit import (
+    Array,
+    Crop,
+    PromptedImage,
+    PromptMethod,
+    Step,
+    Supervision,
+    TrainingObject,
+    maps,
+    points,
+)
+
+HEAT_WIDTH, POINT_SLACK = 10, 5  # in pixels of a 512 x 512 input
+HEAD_RATE_FACTOR = 10
+REDRAWS = 5
+
+
+class Dextr(PromptMethod):
+    needs = frozenset({Supervision.MASKS, Supervision.EXTREME_POINTS})
+    tuning = "None: the released settings."
+
+    @dataclass(frozen=True)
+    class Config(PromptMethod.Config):
+        network: str = "psp"
+        optimizer: Literal["sgd", "adamw"] = "sgd"
+        rate: float = 1e-8  # so small because the loss is a sum over pixels
+        margin: int = 50  # image pixels
+        threshold: float = 0.8
+
+    config: Config
+
+    def optimizer(self) -> Optimizer:
+        if self.config.optimizer == "adamw":
+            return super().optimizer()
+        parts: dict[bool, list[Tensor]] = {True: [], False: []}
+        for name, parameter in self.net.module.named_parameters():
+            if parameter.requires_grad:
+                parts[name.startswith(("backbone", "encoder"))].append(parameter)
+        head: dict[str, Any] = {"params": parts[False], "lr": HEAD_RATE_FACTOR * self.config.rate}
+        return torch.optim.SGD(
+            [{"params": parts[True]}, head],
+            self.config.rate,
+            momentum=0.9,
+            weight_decay=5e-4,
+            fused=self.setup.engine.tuned,
+        )
+
+    def loss(self, batch: list[TrainingObject], step: Step) -> dict[str, Tensor]:
+        images, masks = zip(*(self.training_crop(one, step.rng) for one in batch), strict=True)
+        scale = maps.input_scale(self.setup.budget.size)
+        slack = round(POINT_SLACK * scale)
+        clicks = [
+            points.extreme_points(mask, step.rng, slack) if mask.any() else np.empty((0, 2))
+            for mask in masks
+        ]
+        logits = self.net(self.encode(list(images), clicks))
+        # As if at 512 x 512, so that the rate means the same at any size.
+        return {"mask": balanced_cross_entropy(logits, self.as_target(masks)) / scale**2}
+
+    def predict(self, inputs: list[PromptedImage]) -> list[Array]:
+        size, crops = self.setup.budget.size, [one.crop(self.config.margin) for one in inputs]
+        pairs = list(zip(crops, inputs, strict=True))
+        images = [crop.image(one.image, size, cubic=True) for crop, one in pairs]
+        clicks = [crop.points(one.points(), size).round() for crop, one in pairs]
+        results = []
+        for (crop, one), values in zip(
+            pairs, self.probabilities(self.encode(images, clicks)), strict=True
+        ):
+            shape, box = one.image.shape[:2], Crop.around(one.points())
+            results.append(box.paste(box.cut(crop.paste(values, shape, cubic=True)), shape))
+        return results
+
+    def encode(self, images: list[Array], clicks: list[Array]) -> Tensor:
+        size = self.setup.budget.size
+        heat = [maps.heat_map(one, size, HEAT_WIDTH * maps.input_scale(size)) for one in clicks]
+        return 255 * self.as_input(images, heat)
+
+    def training_crop(self, one: TrainingObject, rng: Generator) -> tuple[Array, Array]:
+        """Flip, turn and scale the whole image, then crop round what is left of the object."""
+        height, width = one.mask.shape
+        for _ in range(REDRAWS):
+            centre = ((width - 1) / 2, (height - 1) / 2)
+            matrix = cv2.getRotationMatrix2D(centre, rng.uniform(-20, 20), rng.uniform(0.75, 1.25))
+            if rng.random() < 0.5:
+                matrix = matrix @ np.array([[-1, 0, width - 1], [0, 1, 0], [0, 0, 1]])
+            mask = cv2.warpAffine(
+                one.mask.view(np.uint8), matrix, (width, height), flags=cv2.INTER_NEAREST
+            ).view(bool)
+            if mask.any():
+                image = cv2.warpAffine(one.image, matrix, (width, height)).reshape(one.image.shape)
+                break
+        else:
+            image, mask = one.image, one.mask
+        crop, size = (
+            Crop.around(points.bounding_box(mask), self.config.margin),
+            self.setup.budget.size,
+        )
+        return crop.image(image, size, cubic=True), crop.mask(mask, size)
+
+
+def balanced_cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
+    """Summed over pixels, each class weighted by the other's share of the batch; per image."""
+    share = target.mean()
+    weights = torch.where(target > 0, 1 - share, share)
+    return binary_cross_entropy_with_logits(logits, target, weights, reduction="sum") / len(target)
