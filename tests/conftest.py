@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,3 +89,15 @@ def cli(capsys, monkeypatch):
 @pytest.fixture
 def kvasir(tmp_path):
     return write_kvasir(tmp_path / "kvasir")
+
+
+@pytest.fixture
+def browser():
+    sync_api = pytest.importorskip("playwright.sync_api")
+    program = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    )
+    if not program:
+        pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

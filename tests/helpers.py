@@ -103,6 +103,7 @@ def record(method="m", seed=0, score=80.0, **changes):
         "limits": Budget("quick", (64, 64), 600, 4, "resnet18", 0.25),
         "split": "test",
         "departures": {},
+        "dataset": "toy",
         "data": "toy",
         "data_fingerprint": "f",
         "split_hash": "s",

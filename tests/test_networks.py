@@ -4,7 +4,6 @@ import torch
 from safetensors.torch import save_file
 
 from evalbench.errors import UserError
-from evalbench.networks import backbones
 from evalbench.networks.factory import NetworkChoice, Shape, build_network
 from evalbench_methods.dextr import balanced_cross_entropy
 
@@ -77,7 +76,7 @@ def test_without_a_network_the_weights_are_named_and_never_left_random(monkeypat
     def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(backbones, "hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(UserError, match=r"(?s)timm/resnet18\.a1_in1k.*save it as"):
         build("fcn", "resnet18", True)
 

@@ -3,7 +3,20 @@
 The jobs of the command line are functions here. Methods import `evalbench.kit`.
 """
 
-from evalbench.api import gaze_stats, leaderboard, list_data, list_methods, list_tasks, run, speed
+from evalbench.api import (
+    compare,
+    gaze_stats,
+    leaderboard,
+    list_data,
+    list_methods,
+    list_tasks,
+    report,
+    run,
+    speed,
+    submit,
+    sweep,
+    verify,
+)
 from evalbench.errors import MissingDataError, RunFailedError, UserError
 from evalbench.version import __version__
 
@@ -12,11 +25,16 @@ __all__ = [
     "RunFailedError",
     "UserError",
     "__version__",
+    "compare",
     "gaze_stats",
     "leaderboard",
     "list_data",
     "list_methods",
     "list_tasks",
+    "report",
     "run",
     "speed",
+    "submit",
+    "sweep",
+    "verify",
 ]

@@ -1,7 +1,8 @@
 """The command line's jobs as functions. Tables come back as pandas frames."""
 
 import os
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,10 @@ from evalbench.runs.spec import RunSpec
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from evalbench.boards.report import Report
     from evalbench.runs.runner import Run
+    from evalbench.runs.verify import Verification
+    from evalbench.sweeps.sweep import Summary
 
 PathLike = str | os.PathLike[str]
 
@@ -46,18 +50,76 @@ def list_data() -> "DataFrame":
     return _frame(describe_sources())
 
 
-def leaderboard(task: str = "*", runs: PathLike = "runs", reference: bool = True) -> "DataFrame":
+def sweep(
+    task: PathLike = "",
+    method: PathLike = "",
+    *,
+    suite: str | None = None,
+    seeds: int | str | None = None,
+    settings: Mapping[str, Sequence[object]] | None = None,
+    jobs: int | None = None,
+    slurm: PathLike | None = None,
+    shard: str | None = None,
+    dry_run: bool = False,
+    progress: bool = False,
+    **options: Any,
+) -> "Summary":
+    """As `evalbench sweep`; `settings` gives each key a list of values. Other options as `run`."""
+    from evalbench.sweeps import sweep as sweeping
+
+    base, cluster = _spec(task=task, method=method, **options), Path(slurm) if slurm else None
+    count = None if seeds is None else str(seeds)
+    request = sweeping.Request(base, suite, count, settings or {}, jobs, cluster, shard, dry_run)
+    return sweeping.sweep(request, Progress(progress))
+
+
+def leaderboard(
+    task: PathLike = "*", runs: PathLike = "runs", reference: bool = True
+) -> "DataFrame":
     """One row for each method on each board. Compare only rows with the same `board`."""
-    import warnings
-
-    from evalbench.boards.board import build_boards
     from evalbench.boards.plain import flat_rows
-    from evalbench.runs.collection import collect
 
-    found = collect(Path(runs), task, reference)
-    for damage in found.damaged:
-        warnings.warn(damage, stacklevel=2)
-    return _frame(flat_rows(build_boards(found.records)))
+    return _frame(flat_rows(_report(task, runs, reference).boards))
+
+
+def report(
+    file_format: str,
+    task: PathLike = "*",
+    runs: PathLike = "runs",
+    reference: bool = True,
+    papers: bool = False,
+) -> str:
+    """The leaderboard as md, csv, json, latex or html."""
+    return _report(task, runs, reference).text(file_format, papers)
+
+
+def compare(
+    first: str,
+    second: str,
+    task: PathLike = "*",
+    by: str | None = None,
+    runs: PathLike = "runs",
+    reference: bool = True,
+) -> "DataFrame":
+    """`first` minus `second`, paired by seed, on every board that has both."""
+    from evalbench.boards import compare as comparing
+
+    return _frame(comparing.compare(_report(task, runs, reference).boards, first, second, by))
+
+
+def submit(*runs: PathLike, results: PathLike = "results") -> list[Path]:
+    """Check the runs' records and copy them into `results`. Returns the new files."""
+    from evalbench.boards import submission
+
+    return submission.submit([Path(one) for one in runs], Path(results))
+
+
+def verify(record: PathLike, tolerance: float | None = None, **given: PathLike) -> "Verification":
+    """Run a record again. `given` may name its `task`, `method`, `data` or `device`."""
+    from evalbench.runs import verify as verifying
+
+    stated = {name: os.fspath(value) for name, value in given.items()}
+    return verifying.verify(Path(record), stated, tolerance, Progress())
 
 
 def gaze_stats(task: PathLike, data: PathLike | None = None) -> "DataFrame":
@@ -84,3 +146,12 @@ def _frame(rows: Iterable[Mapping[str, Any]]) -> "DataFrame":
     import pandas
 
     return pandas.DataFrame(list(rows))
+
+
+def _report(task: PathLike, runs: PathLike, reference: bool) -> "Report":
+    from evalbench.boards.report import Report
+
+    found = Report.of(Path(runs), os.fspath(task), reference)
+    for damage in found.found.damaged:
+        warnings.warn(damage, stacklevel=3)
+    return found

@@ -2,8 +2,9 @@
 
 from evalbench.arrays import VOID, Array, resize_image, resize_labels
 from evalbench.errors import UserError
-from evalbench.networks.factory import NetworkChoice
+from evalbench.networks.factory import NetworkChoice, timm_encoder
 from evalbench.networks.network import Network
+from evalbench.networks.weights import pretrained_file
 from evalbench.prompts import maps, points
 from evalbench.prompts.crop import Crop
 from evalbench.prompts.gaze import Fixations, Gaze
@@ -17,6 +18,7 @@ from evalbench.training.loop import Stage, Trainer
 from evalbench.training.method import Method, Setup, StepMethod
 from evalbench.training.prompted import PromptMethod, UntrainedPromptMethod
 from evalbench.training.step import Step
+from evalbench.training.teacher import Teacher
 from evalbench.training.warp import Warp
 
 __all__ = [
@@ -40,6 +42,7 @@ __all__ = [
     "Step",
     "StepMethod",
     "Supervision",
+    "Teacher",
     "Trainer",
     "TrainingObject",
     "UntrainedPromptMethod",
@@ -49,6 +52,8 @@ __all__ = [
     "losses",
     "maps",
     "points",
+    "pretrained_file",
     "resize_image",
     "resize_labels",
+    "timm_encoder",
 ]

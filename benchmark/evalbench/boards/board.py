@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from evalbench.boards.row import Row, variant_name
+from evalbench.boards.row import Row, Version, version_labels, version_of
 from evalbench.boards.statistics import ALPHA, holm
 from evalbench.hashing import digest
 from evalbench.runs.record import Record
@@ -73,22 +73,33 @@ def _board_key(r: Record) -> tuple[str, ...]:
     return r.task, r.budget, r.data, r.split, departures, *versions
 
 
+def by_version(boards: Iterable[Board]) -> dict[str, dict[str, Row]]:
+    """For each version of each method, its row on each board that has one, by the board's id."""
+    found: dict[Version, dict[str, Row]] = defaultdict(dict)
+    for board in boards:
+        for row in board.rows:
+            found[version_of(row.first)][board.id] = row
+    labels = version_labels(
+        {v: max(r.finished for r in rows.values()) for v, rows in found.items()}
+    )
+    return {labels[version]: rows for version, rows in found.items()}
+
+
 def _rows(records: list[Record]) -> list[Row]:
-    groups = grouped(records, lambda r: (variant_name(r), r.method_code, r.suite_code))
-    versions = Counter(name for name, _, _ in groups)
+    groups = grouped(sorted(records, key=lambda record: record.finished), version_of)
+    labels = version_labels({version: members[-1].finished for version, members in groups.items()})
     rows = []
-    for (name, *code), members in sorted(groups.items()):
-        latest = {r.seed: r for r in sorted(members, key=lambda r: r.finished)}
-        label = name if versions[name] == 1 else f"{name}@{digest(code)[:6]}"
-        rows.append(Row(label, [latest[seed] for seed in sorted(latest)]))
+    for version in sorted(groups):
+        latest = {record.seed: record for record in groups[version]}
+        rows.append(Row(labels[version], [latest[seed] for seed in sorted(latest)]))
     rows.sort(key=lambda row: (row.league, -row.score.mean if row.score else 1))
     if not records[0].unranked_because:
         for league in grouped(rows, lambda row: row.league).values():
-            _rank(league)
+            give_ranks(league)
     return rows
 
 
-def _rank(rows: list[Row]) -> None:
+def give_ranks(rows: list[Row]) -> None:
     """The best row shares its rank with all that it does not beat; then the same for the rest."""
     left = [r for r in rows if r.score and not r.failed and (r.score.n > 1 or r.is_constant)]
     rank = 1
@@ -97,7 +108,8 @@ def _rank(rows: list[Row]) -> None:
         gaps = [leader.minus(other) for other in others]
         raw = [g.p_value if g and g.p_value is not None and g.mean > 0 else 1.0 for g in gaps]
         left = [other for other, p in zip(others, holm(raw), strict=True) if p < ALPHA]
-        tier = [row for row in (leader, *others) if row not in left]
+        beaten = set(left)
+        tier = [row for row in (leader, *others) if row not in beaten]
         for row in tier:
             row.rank, row.tied = rank, len(tier) > 1
         rank += len(tier)

@@ -1,8 +1,10 @@
 """Boards as plain values, for JSON, CSV and pandas."""
 
+from dataclasses import asdict
 from typing import Any
 
 from evalbench.boards.board import Board
+from evalbench.boards.reported import reported_scores
 from evalbench.boards.row import Row
 
 
@@ -18,18 +20,23 @@ def board_values(board: Board) -> dict[str, Any]:
         "ranked": first.unranked_because is None,
         "notes": board.notes,
         "rows": [_row_values(row) for row in board.rows],
+        "reported": [asdict(claim) for claim in reported_scores(first.task)],
     }
 
 
-def flat_rows(boards: list[Board]) -> list[dict[str, Any]]:
+def flat_rows(boards: list[Board], with_reported: bool = False) -> list[dict[str, Any]]:
     flat = []
     for board in map(board_values, boards):
-        for row in board.pop("rows"):
+        rows, reported = board.pop("rows"), board.pop("reported")
+        for row in rows:
             seeds, notes = (
                 " ".join(map(str, row["seeds"])),
                 "; ".join(board["notes"] + row["notes"]),
             )
             flat.append(board | row | {"seeds": seeds, "notes": notes})
+        for claim in reported if with_reported else ():
+            quoted = {"method": claim["method"], "league": claim["source"], "mean": claim["value"]}
+            flat.append(board | quoted | {"ranked": False, "notes": claim["case"]})
     return flat
 
 

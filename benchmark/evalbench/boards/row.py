@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalbench.boards.statistics import Estimate, estimate, t_margin
+from evalbench.hashing import digest
 from evalbench.runs.record import Record, describe_settings
 
 Measure = Callable[[Record], float | None]
+Version = tuple[str, str, str]
 
 
 def headline(record: Record) -> float | None:
@@ -19,6 +21,20 @@ def variant_name(record: Record) -> str:
         {"engine": record.engine} if record.engine != "tuned" else {}
     )
     return f"{record.method}[{describe_settings(changes)}]" if changes else record.method
+
+
+def in_slice(kind: str, name: str) -> Measure:
+    return lambda record: record.slices.get(kind, {}).get(name)
+
+
+def version_of(record: Record) -> Version:
+    return variant_name(record), record.method_code, record.suite_code
+
+
+def version_labels(finished: dict[Version, str]) -> dict[Version, str]:
+    """The newest version of a method bears its plain name; the others add a hash."""
+    newest = {version[0]: version for version in sorted(finished, key=finished.__getitem__)}
+    return {v: v[0] if newest[v[0]] == v else f"{v[0]}@{digest(v[1:])[:6]}" for v in finished}
 
 
 @dataclass(eq=False)
@@ -42,7 +58,7 @@ class Row:
     def failed(self) -> list[Record]:
         return [record for record in self.records if record.error is not None]
 
-    @property
+    @cached_property
     def is_constant(self) -> bool:
         """No randomness, and every label: one run then stands for any seed."""
         return not self.first.random and self.first.track == "prompt" and self.first.split == "test"
@@ -51,7 +67,17 @@ class Row:
     def score(self) -> Estimate | None:
         return self.average(headline)
 
+    @cached_property
+    def scores(self) -> dict[int, float]:
+        return {record.seed: record.score for record in self.records if record.score is not None}
+
+    @property
+    def finished(self) -> str:
+        return max(record.finished for record in self.records)
+
     def values(self, measure: Measure = headline) -> dict[int, float]:
+        if measure is headline:
+            return self.scores
         finished = (record for record in self.records if record.error is None)
         return {r.seed: value for r in finished if (value := measure(r)) is not None}
 
@@ -87,6 +113,8 @@ class Row:
     @property
     def notes(self) -> list[str]:
         notes = [f"seed {record.seed} failed: {record.error}" for record in self.failed]
+        if self.label != variant_name(self.first):
+            notes.append("earlier version of the code")
         if self.tied:
             notes.append("not resolved at this n")
         if self.first.prompt and self.first.prompt.detail:

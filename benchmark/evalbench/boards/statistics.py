@@ -3,6 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+
+from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
 
@@ -26,17 +29,13 @@ def estimate(values: Sequence[float]) -> Estimate:
     mean = math.fsum(values) / n
     if n < 2:
         return Estimate(mean, n)
-    from scipy.special import stdtr
-
     error = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1) / n)
     p_value = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else float(mean == 0)
     return Estimate(mean, n, t_margin(error, n), p_value)
 
 
 def t_margin(standard_error: float, n: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(n - 1, 1 - ALPHA / 2)) * standard_error
+    return _critical_t(n - 1) * standard_error
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -46,3 +45,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - done) * p_values[index])
         adjusted[index] = min(1.0, highest)
     return adjusted
+
+
+@cache
+def _critical_t(freedom: int) -> float:
+    return float(stdtrit(freedom, 1 - ALPHA / 2))

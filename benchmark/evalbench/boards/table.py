@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from evalbench.boards.board import Board
+from evalbench.boards.reported import reported_scores
 from evalbench.boards.row import Row
 from evalbench.boards.statistics import Estimate
 from evalbench.progress import duration
@@ -40,6 +41,9 @@ def rank_text(row: Row) -> str:
 
 def board_table(board: Board) -> Table:
     sections = {league: [_cells(row) for row in rows] for league, rows in board.leagues.items()}
+    for claim in reported_scores(board.first.task):
+        cells = [NOTHING, claim.method, f"{claim.value:g}", NOTHING, NOTHING, NOTHING, claim.case]
+        sections.setdefault(f"{claim.source}; not ranked", []).append(cells)
     header = ["Rank", "Method", "IoU", "n", "Best on test", "Training", "Notes"]
     notes = [*board.notes, board.subtitle]
     return Table(board.title, header, sections, frozenset({2, 3, 4, 5}), notes)

@@ -1,12 +1,13 @@
 """The command line: parsing and printing only. Commands import what they need when they run."""
 
 import errno
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from evalbench.cli import data, gaze, leaderboard, listing, run, speed
+from evalbench.cli import data, gaze, leaderboard, listing, records, run, runs, speed, sweep
 from evalbench.errors import RunFailedError, UserError
 from evalbench.version import __version__
 
@@ -20,6 +21,11 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("list")(listing.list_things)
 app.command("leaderboard")(leaderboard.leaderboard)
+app.command("sweep")(sweep.sweep)
+app.command("compare")(records.compare)
+app.command("submit")(records.submit)
+app.command("verify")(records.verify)
+app.add_typer(runs.app, name="runs")
 app.add_typer(data.app, name="data")
 app.add_typer(gaze.app, name="gaze")
 app.command("speed")(speed.speed)
@@ -37,6 +43,8 @@ def top(version: Annotated[bool, typer.Option("--version", help="Print it.")] = 
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is not UTF-8 by default
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name="evalbench")
     except UserError as error:

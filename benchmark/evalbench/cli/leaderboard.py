@@ -1,35 +1,66 @@
 """`evalbench leaderboard`."""
 
+import re
+import sys
 import textwrap
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from evalbench.cli import options
-from evalbench.cli.output import print_json, warn
+from evalbench.cli.output import warn
+from evalbench.files import write_atomically
+
+SUFFIXES = {".md": "md", ".csv": "csv", ".json": "json", ".tex": "latex", ".html": "html"}
 
 
 def leaderboard(
     task: options.TaskGlob = "*",
     runs: options.Runs = options.DEFAULT_RUNS,
-    reference: Annotated[bool, Option(help="Include the records that ship with it.")] = True,
+    file_format: Annotated[
+        str | None,
+        Option("--format", metavar="table|md|csv|json|latex|html", help="Default: by --out."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="A file; for html, or a folder.")
+    ] = None,
+    papers: Annotated[bool, Option("--papers", help="The papers' tables, not the boards.")] = False,
+    figures: Annotated[Path | None, Option(metavar="DIR", help="Also write plots as PDF.")] = None,
+    reference: options.Reference = True,
+    pictures: Annotated[bool, Option(help="In html, show local runs' predictions.")] = True,
     as_json: options.Json = False,
 ) -> None:
     """Rank your runs among the reference records."""
-    from evalbench.boards.board import build_boards
-    from evalbench.boards.plain import board_values
-    from evalbench.boards.table import LEGEND, board_table
-    from evalbench.cli.tables import print_table
-    from evalbench.runs.collection import collect
+    from evalbench.boards.report import Report
+    from evalbench.boards.table import LEGEND
+    from evalbench.cli.tables import table_text
 
-    found = collect(runs, task, reference)
-    warn(found.damaged)
-    boards = build_boards(found.records)
-    if as_json:
-        print_json([board_values(board) for board in boards])
-        return
-    for board in boards:
-        print_table(board_table(board))
-    print(
-        textwrap.fill(LEGEND, 90) if boards else f"No run of {task} in {runs}. Try evalbench run."
-    )
+    report = Report.of(runs, task, reference)
+    warn(report.found.damaged)
+    chosen = "json" if as_json else file_format or SUFFIXES.get(out.suffix.lower() if out else "")
+    chosen = (chosen or "table").lower()
+    if chosen != "table":
+        text = report.text(chosen, papers, pictures)
+    elif tables := report.tables(papers):
+        text = (
+            "".join(table_text(one, styles=not out) for one in tables)
+            + textwrap.fill(LEGEND, 90)
+            + "\n"
+        )
+    else:
+        text = f"Nothing to show for {task} in {runs}. Start with evalbench run or sweep.\n"
+    if figures:
+        from evalbench.boards.charts import charts
+        from evalbench.boards.drawing import draw
+
+        for chart in charts(report.boards):
+            write_atomically(
+                figures / (re.sub(r"[^\w-]+", "-", chart.name) + ".pdf"), draw(chart, "pdf")
+            )
+    if out:
+        file = out / "index.html" if chosen == "html" and (out.is_dir() or not out.suffix) else out
+        write_atomically(file, text)
+        print(f"Wrote {file}", file=sys.stderr)
+    else:
+        print(text, end="")

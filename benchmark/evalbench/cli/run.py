@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from evalbench import schema
 from evalbench.cli import options
 from evalbench.cli.output import can_ask, print_json
 from evalbench.errors import MissingDataError
@@ -42,21 +41,9 @@ def run(
     from evalbench.runs import runner
     from evalbench.tasks.registry import find_task
 
-    values = {
-        "task": task,
-        "method": method,
-        "budget": budget.lower(),
-        "seed": seed,
-        "data": data,
-        "steps": steps,
-        "size": size,
-        "settings": options.pairs(settings),
-        "split": split.lower(),
-        "device": device,
-        "engine": engine.lower(),
-        "runs": str(runs),
-    }
-    spec, progress = schema.load(RunSpec, values, "The run"), Progress(shown=True)
+    shared = (task, method, budget, data, steps, size, split, device, engine, runs)
+    spec = options.run_spec(*shared, seed=seed, settings=options.pairs(settings))
+    progress = Progress(shown=True)
     with redirect_stdout(sys.stderr):  # a method's own prints must not spoil --json
         try:
             result = runner.run(spec, progress)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from evalbench.data.samples import Listing, Sample
 from evalbench.data.store import Store, from_runs, to_runs, writing_store
 from evalbench.files import cache_folder, locked, write_atomically
 from evalbench.hashing import digest
+from evalbench.machine import usable_cores
 from evalbench.progress import SILENT, Progress
 from evalbench.source import suite_hash
 
@@ -81,7 +81,7 @@ def built_once(slot: Path, version: str, build: Callable[[Path], None], progress
 
 def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`map` on all cores, with few results held at once."""
-    threads = min(os.cpu_count() or 1, 16)
+    threads = min(usable_cores(), 16)
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(items), 16 * threads):
             yield from pool.map(work, items[start : start + 16 * threads])

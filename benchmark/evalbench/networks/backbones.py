@@ -1,15 +1,13 @@
 """timm's backbones, their ImageNet weights, and stems that take more than three channels."""
 
-from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
-from evalbench.data.catalogue import data_root
 from evalbench.errors import UserError, unknown
+from evalbench.networks.weights import pretrained_file
 
 WEIGHTS_FILE = "model.safetensors"
 # What to ask of a backbone, best first: dilation, else a transformer's tolerance of any size.
@@ -60,23 +58,6 @@ def weight_options(name: str, pretrained: bool) -> dict[str, Any]:
     if repository == "timm/":
         repository += f"{config.architecture}.{config.tag}"
     return {"pretrained_cfg_overlay": {"file": str(pretrained_file(repository, WEIGHTS_FILE))}}
-
-
-def pretrained_file(repository: str, name: str) -> Path:
-    """A model's file from the data folder, or else from Hugging Face, which is asked only once."""
-    supplied = data_root() / "models" / repository / name
-    if supplied.is_file():
-        return supplied
-    for offline in (True, False):
-        try:
-            return Path(hf_hub_download(repository, name, local_files_only=offline))
-        except Exception as error:  # the hub's client raises many kinds, which vary by version
-            reason = type(error).__name__
-    raise UserError(
-        f"This method needs the pretrained weights {repository}, which could not be downloaded "
-        f"({reason}).\nFetch https://huggingface.co/{repository}/resolve/main/{name} on any "
-        f"machine and save it as {supplied}."
-    )
 
 
 def widen_stem(module: nn.Module, image_channels: int, extra_channels: int) -> None:

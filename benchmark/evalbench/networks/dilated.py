@@ -25,8 +25,14 @@ class DilatedNetwork(nn.Module):
                     nn.init.normal_(layer.weight, 0, 0.01)
 
     def forward(self, x: Tensor) -> Tensor:
-        logits = self.head(self.backbone(x)).float()
-        return _enlarged(logits, x, self.aligned_corners)
+        return self.decode(self.encode(x))
+
+    def encode(self, x: Tensor) -> list[Tensor]:
+        return [x, self.backbone(x)]
+
+    def decode(self, features: list[Tensor]) -> Tensor:
+        image, deep = features
+        return _enlarged(self.head(deep).float(), image, self.aligned_corners)
 
 
 class PyramidHead(nn.Module):

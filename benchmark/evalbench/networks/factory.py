@@ -1,6 +1,7 @@
 """Networks by name: RITnet, FCN, DeepLabv3, PSP or any smp architecture, on any timm backbone."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import nn
 
@@ -47,6 +48,20 @@ def build_network(
         module, multiple = _smp_network(name, backbone, shape.classes, choice.pretrained), 32
     widen_stem(module, shape.image_channels, shape.extra_channels)
     return module, multiple
+
+
+def timm_encoder(
+    name: str, image_channels: int, extra_channels: int = 0
+) -> tuple[nn.Module, list[int], int]:
+    """A pretrained pyramid for a decoder of your own: the module, its widths, its first stride."""
+    import timm
+
+    from evalbench.networks.backbones import weight_options, widen_stem
+
+    options = weight_options(name, pretrained=True)
+    encoder: Any = timm.create_model(name, pretrained=True, features_only=True, **options)
+    widen_stem(encoder, image_channels, extra_channels)
+    return encoder, encoder.feature_info.channels(), encoder.feature_info.reduction()[0]
 
 
 def _smp_network(name: str, backbone: str, classes: int, pretrained: bool) -> nn.Module:

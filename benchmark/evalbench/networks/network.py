@@ -1,5 +1,8 @@
 """Any segmentation module, run the tuned way: float32 in and out, at any image size."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,16 +26,25 @@ class Network(nn.Module):
         self.module = module.to(memory_format=self.layout)
 
     def forward(self, x: Tensor, *arguments: object) -> Tensor:
-        height, width = x.shape[2:]
-        if height % self.multiple or width % self.multiple:
-            padding = (0, -width % self.multiple, 0, -height % self.multiple)
-            x = functional.pad(x, padding, mode="replicate")
-        # A copy, because `.to()` leaves one-channel images in a layout that reads as contiguous.
-        x = torch.empty_like(x, memory_format=self.layout).copy_(x)
-        reduced = self.dtype != torch.float32
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=reduced, cache_enabled=False):
-            logits: Tensor = self.module(x, *arguments)
-        return logits[:, :, :height, :width].contiguous().float()
+        return self._run(lambda padded: self.module(padded, *arguments), x)
+
+    def with_feature_dropout(self, x: Tensor, p: float) -> Tensor:
+        """The logits after channel dropout on every map that the decoder reads.
+
+        The module needs `encode` and `decode`, as the built-in ones have, or smp's parts.
+        """
+        module: Any = self.module
+
+        def perturbed(padded: Tensor) -> Tensor:
+            own = hasattr(module, "decode")
+            features = module.encode(padded) if own else module.encoder(padded)
+            kept = [functional.dropout2d(f, p) if f.numel() else f for f in features]
+            logits: Tensor = (
+                module.decode(kept) if own else module.segmentation_head(module.decoder(kept))
+            )
+            return logits
+
+        return self._run(perturbed, x)
 
     def separately(self, *batches: Tensor) -> list[Tensor]:
         """`[self(batch) for batch in batches]`, in one pass where that is quicker."""
@@ -42,3 +54,15 @@ class Network(nn.Module):
         if isinstance(self.module, TunedRITnet) and alike and (small or not first.is_cpu):
             return list(self(torch.cat(batches), len(batches)).chunk(len(batches)))
         return [self(batch) for batch in batches]
+
+    def _run(self, compute: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        height, width = x.shape[2:]
+        if height % self.multiple or width % self.multiple:
+            padding = (0, -width % self.multiple, 0, -height % self.multiple)
+            x = functional.pad(x, padding, mode="replicate")
+        # A copy, because `.to()` leaves one-channel images in a layout that reads as contiguous.
+        x = torch.empty_like(x, memory_format=self.layout).copy_(x)
+        reduced = self.dtype != torch.float32
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=reduced, cache_enabled=False):
+            logits = compute(x)
+        return logits[:, :, :height, :width].contiguous().float()

@@ -83,10 +83,16 @@ class RITnet(nn.Module):
         return [block for block in self.children() if isinstance(block, UpBlock)]
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.decode(self.encode(x))
+
+    def encode(self, x: Tensor) -> list[Tensor]:
         maps: list[Tensor] = []
         for down in self.down_blocks:
             maps.append(down(functional.avg_pool2d(maps[-1], 2) if maps else x))
-        y = maps.pop()
+        return maps
+
+    def decode(self, features: list[Tensor]) -> Tensor:
+        *maps, y = features
         for up in self.up_blocks:
             y = up(y, maps.pop())
         logits: Tensor = self.out_conv1(functional.dropout(y, DROPOUT, self.training))

@@ -11,6 +11,9 @@ from evalbench.networks.ritnet import DROPOUT, SLOPE, RITnet
 class TunedRITnet(RITnet):
     def forward(self, x: Tensor, batches: int = 1) -> Tensor:
         """`x` may stack several equal `batches`; each is normalised as if it came alone."""
+        return self.decode(self.encode(x, batches))
+
+    def encode(self, x: Tensor, batches: int = 1) -> list[Tensor]:
         maps: list[Tensor] = []
         for down in self.down_blocks:
             if maps:
@@ -21,7 +24,10 @@ class TunedRITnet(RITnet):
             maps.append(
                 down.bn(d) if batches == 1 else torch.cat([*map(down.bn, d.chunk(batches))])
             )
-        y = maps.pop()
+        return maps
+
+    def decode(self, features: list[Tensor]) -> Tensor:
+        *maps, y = features
         for up in self.up_blocks:
             skip = maps.pop()
             a = self._activate(up.conv12(_mix(up.conv11, [y, skip])))

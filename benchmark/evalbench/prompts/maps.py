@@ -18,16 +18,11 @@ def input_scale(size: Size) -> float:
 
 def dots(points: Array, size: Size) -> Array:
     """1 at the pixel nearest each point. Points outside are dropped."""
-    return np.minimum(density(points, size), 1)
-
-
-def density(points: Array, size: Size, weights: Array | None = None) -> Array:
-    """The count, or summed `weights`, of the points nearest each pixel."""
     x, y = np.floor(points + 0.5).T
     inside = (x >= 0) & (x < size[1]) & (y >= 0) & (y < size[0])
-    places = (y[inside] * size[1] + x[inside]).astype(np.intp)
-    sums = np.bincount(places, None if weights is None else weights[inside], size[0] * size[1])
-    return sums.reshape(size).astype(np.float32)
+    marked = np.zeros(size, np.float32)
+    marked[y[inside].astype(np.intp), x[inside].astype(np.intp)] = 1
+    return marked
 
 
 def blurred(dot_map: Array) -> Array:
@@ -42,13 +37,16 @@ def blurred(dot_map: Array) -> Array:
 
 def heat_map(points: Array, size: Size, half_maximum_width: float) -> Array:
     """At each pixel, the highest of the Gaussians on `points`."""
-    sharpness = 4 * math.log(2) / half_maximum_width**2
-    across, down = (
-        np.exp(-sharpness * (np.arange(length) - centres[:, None]) ** 2).astype(np.float32)
-        for length, centres in zip(size[::-1], points.T, strict=True)
-    )
+    down, across = _bells(points, size, half_maximum_width / math.sqrt(8 * math.log(2)))
     peaks: Array = (down[:, :, None] * across[:, None]).max(0, initial=0)
     return peaks
+
+
+def soft_density(points: Array, weights: Array, size: Size, sigma: float) -> Array:
+    """The weighted sum of Gaussians on `points`."""
+    down, across = _bells(points, size, sigma)
+    total: Array = (down.T * weights.astype(np.float32)) @ across
+    return total
 
 
 def jittered(points: Array, rng: Generator, sigma: float = 1.5, limit: float = 5) -> Array:
@@ -61,3 +59,10 @@ def thinned(points: Array, rng: Generator, dropout: float) -> Array:
     draws = rng.random(len(points))
     kept: Array = points[(draws >= dropout) | (draws == draws.max(initial=0))]
     return kept
+
+
+def _bells(points: Array, size: Size, sigma: float) -> list[Array]:
+    """Each point's Gaussian down the rows, and across the columns."""
+    offsets = (np.arange(n) - at[:, None] for n, at in zip(size, points.T[::-1], strict=True))
+    # The floor keeps products clear of denormal numbers, which are slow.
+    return [np.exp(np.maximum(-0.5 * (d / sigma) ** 2, -30)).astype(np.float32) for d in offsets]

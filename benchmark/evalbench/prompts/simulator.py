@@ -63,7 +63,9 @@ def _inspect(shape: Array, start: Array, count: int, degree: float, rng: Generat
     places = inside[rng.integers(len(inside), size=CANDIDATES)] + rng.uniform(
         -0.5, 0.5, (CANDIDATES, 2)
     )
-    unit, here = math.sqrt(len(inside)), start
+    # The hull's area, not the object's: a bicycle is crossed in as few steps as a disc as wide.
+    hull = cv2.contourArea(cv2.convexHull(places.astype(np.float32)))
+    unit, here = math.sqrt(max(hull, 1)), start
     targets = np.empty((count, 2))
     for index in range(count):
         steps = np.hypot(*(places - here).T) / unit + 1e-3

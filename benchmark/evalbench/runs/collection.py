@@ -1,7 +1,9 @@
 """Finding records: the user's runs, and the reference records that ship with the package."""
 
+import os
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from evalbench.errors import UserError
@@ -28,12 +30,17 @@ def matches(name: str, patterns: str) -> bool:
 
 def record_files(folder: Path) -> list[Path]:
     """In a folder of runs or of submitted records, which both hold them one level down."""
-    return sorted([*folder.glob(RECORD_FILE), *folder.glob("*/*.json")], key=str)
+    found = [str(folder / RECORD_FILE)] if (folder / RECORD_FILE).is_file() else []
+    for place in os.scandir(folder) if folder.is_dir() else ():
+        if place.is_dir() and not place.name.startswith("."):
+            found += [file.path for file in os.scandir(place) if file.name.endswith(".json")]
+    return [Path(path) for path in sorted(found)]
 
 
 def collect(runs: Path, tasks: str = "*", reference: bool = True) -> Collection:
     found = Collection()
     folders = [reference_folder(), runs] if reference else [runs]
+    wanted = cache(lambda task: matches(task, tasks))
     for folder in dict.fromkeys(place.resolve() for place in folders):
         for path in record_files(folder):
             try:
@@ -41,7 +48,7 @@ def collect(runs: Path, tasks: str = "*", reference: bool = True) -> Collection:
             except UserError as damage:
                 found.damaged.append(str(damage))
                 continue
-            if matches(record.task, tasks):
+            if wanted(record.task):
                 found.records.append(record)
                 found.paths[record.key] = path
     return found

@@ -1,6 +1,7 @@
 """What a run ran on, for its record."""
 
 import json
+import os
 import platform
 import subprocess
 from importlib import metadata
@@ -11,6 +12,8 @@ import torch
 
 from evalbench.source import PACKAGE
 from evalbench.version import __version__
+
+COMMIT_VARIABLE = "EVALBENCH_COMMIT"  # a sweep's frozen copy of the source has no repository
 
 
 def versions() -> dict[str, str]:
@@ -26,6 +29,8 @@ def versions() -> dict[str, str]:
 
 def commit() -> str | None:
     """Of the checkout, or of the repository that pip installed from. A plain wheel has none."""
+    if COMMIT_VARIABLE in os.environ:
+        return os.environ[COMMIT_VARIABLE] or None
     checkout = PACKAGE.parents[1]
     try:
         if (checkout / ".git").exists():

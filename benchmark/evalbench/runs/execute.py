@@ -1,7 +1,5 @@
 """Training and scoring one planned run, and writing its folder."""
 
-import csv
-import io
 import random
 import time
 from dataclasses import asdict
@@ -12,9 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evalbench.data.catalogue import SYNTHETIC
 from evalbench.errors import RunFailedError, UserError
-from evalbench.files import write_atomically
+from evalbench.files import csv_text, write_atomically
 from evalbench.hashing import seed_from
 from evalbench.progress import Progress
 from evalbench.runs import environment, tracks
@@ -63,6 +60,14 @@ def build_method(plan: Plan, engine: Engine) -> Method:
 
 
 def execute(plan: Plan, progress: Progress) -> Record:
+    threads = torch.get_num_threads()
+    try:
+        return _execute(plan, progress)
+    finally:
+        torch.set_num_threads(threads)  # a resumed run goes on with the count it began with
+
+
+def _execute(plan: Plan, progress: Progress) -> Record:
     engine = Engine.start(plan.spec.device, plan.spec.engine)
     method = build_method(plan, engine)
     try:
@@ -96,7 +101,7 @@ def _train_and_score(plan: Plan, method: Method, progress: Progress) -> dict[str
     evaluation = scorer.evaluate()
     predict_seconds = predict.seconds / predict.samples
     save_weights(folder / WEIGHTS_FILE, method, {})
-    write_atomically(folder / SAMPLES_FILE, _csv(evaluation.samples + evaluation.other_samples))
+    write_atomically(folder / SAMPLES_FILE, csv_text(evaluation.samples + evaluation.other_samples))
     write_atomically(folder / PICTURE_FILE, predictions_png(evaluation.samples, scorer.example))
     points = [*position.curve, (position.steps, position.seconds, evaluation.score)]
     return {
@@ -116,37 +121,15 @@ def _train_and_score(plan: Plan, method: Method, progress: Progress) -> dict[str
 
 
 def _record(plan: Plan, method: Method, **results: Any) -> Record:
-    spec, task, data = plan.spec, plan.task, plan.problem.provenance
     engine = method.setup.engine
     return Record(
-        key=plan.key,
-        task=task.name,
-        task_version=task.version,
-        track=task.track,
-        protocol_hash=task.protocol_hash(spec.budget),
-        budget=spec.budget,
-        limits=plan.budget,
-        split=spec.split,
-        departures=plan.departures,
-        data=SYNTHETIC if plan.problem.dataset.synthetic else plan.problem.dataset.name,
-        data_fingerprint=data.fingerprint,
-        split_hash=data.split_hash,
-        draw_hash=data.draw_hash,
-        labelled=data.labelled,
-        unlabelled=data.unlabelled,
-        tested=data.tested,
+        **plan.description,
         prompt=plan.problem.prompt_info(method.needs_for(method.config)),
-        notes=data.notes + results.pop("notes", ()),
-        method=plan.entry.name,
-        method_code=plan.method_code,
-        suite_code=plan.suite_code,
+        notes=plan.problem.provenance.notes + results.pop("notes", ()),
         settings=asdict(method.config),
-        changed_settings=plan.changed_settings,
         pretrained=method.is_pretrained(method.config),
         random=method.random,
         tuning=method.tuning,
-        seed=spec.seed,
-        engine=spec.engine,
         hardware=engine.hardware,
         device=engine.device.type,
         threads=torch.get_num_threads(),
@@ -160,11 +143,3 @@ def _record(plan: Plan, method: Method, **results: Any) -> Record:
 
 def _rounded(scores: dict[str, float]) -> dict[str, float]:
     return {name: round(score, 3) for name, score in scores.items()}
-
-
-def _csv(rows: list[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()

@@ -39,8 +39,18 @@ class Entry:
 
     def source_files(self) -> list[Path]:
         if self.is_file:
-            return with_local_imports(Path(self.target), Path(self.target).parent)
-        return _module_files(self.target.partition(":")[0])
+            return with_local_imports(Path(self.target), self.source_root)
+        place = self.source_root.joinpath(*self.target.partition(":")[0].split("."))
+        file = place / "__init__.py" if place.is_dir() else place.with_suffix(".py")
+        return with_local_imports(file, self.source_root)
+
+    @property
+    def source_root(self) -> Path:
+        """The folder from which its source is imported."""
+        if self.is_file:
+            return Path(self.target).parent
+        origin = _origin(self.target.partition(":")[0].partition(".")[0])
+        return origin.parents[1] if origin.name == "__init__.py" else origin.parent
 
     def code_hash(self) -> str:
         return digest(
@@ -68,7 +78,7 @@ class Entry:
 def named_methods() -> dict[str, Entry]:
     entries = {}
     for package in PACKAGES:
-        table = _package_folder(package) / "methods.toml"
+        table = _origin(package).parent / "methods.toml"
         for name, values in tomllib.loads(table.read_text(encoding="utf-8")).items():
             full = values | {"name": name, "target": f"{package}.{values['target']}"}
             entries[name] = schema.load(Entry, full, table)
@@ -92,16 +102,11 @@ def find_method(name: str) -> Entry:
     return named_methods()[key]
 
 
-def _package_folder(package: str) -> Path:
-    spec = importlib.util.find_spec(package)
-    assert spec and spec.origin
-    return Path(spec.origin).parent
-
-
-def _module_files(module: str) -> list[Path]:
-    top, *rest = module.split(".")
-    folder = _package_folder(top)
-    return with_local_imports(folder.joinpath(*rest).with_suffix(".py"), folder.parent)
+def _origin(module: str) -> Path:
+    spec = importlib.util.find_spec(module)
+    if not (spec and spec.origin):
+        raise UserError(f"The package {module} cannot be found. Install it again.")
+    return Path(spec.origin)
 
 
 def _class_in_file(file: Path, sources: list[Path]) -> "type[Method]":

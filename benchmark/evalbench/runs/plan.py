@@ -2,16 +2,16 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalbench import schema
-from evalbench.data.catalogue import find_source
+from evalbench.data.catalogue import SYNTHETIC, find_source
 from evalbench.errors import UserError
-from evalbench.hashing import digest
 from evalbench.progress import Progress
 from evalbench.runs.methods import Entry, find_method
-from evalbench.runs.record import RECORD_FILE
+from evalbench.runs.record import RECORD_FILE, run_key
 from evalbench.runs.spec import TASK_PREFIX, RunSpec
 from evalbench.source import suite_hash
 from evalbench.tasks.budgets import Budget, BudgetRule
@@ -37,18 +37,41 @@ class Plan:
     departures: dict[str, Any]
     method_code: str
 
-    @property
-    def suite_code(self) -> str:
-        return suite_hash(*SUITE_CODE)
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """The fields of the record that are known before the run."""
+        spec, task, data = self.spec, self.task, self.problem.provenance
+        dataset = self.problem.dataset
+        values = {
+            "task": task.name,
+            "task_version": task.version,
+            "track": task.track,
+            "protocol_hash": task.protocol_hash(spec.budget),
+            "budget": spec.budget,
+            "limits": asdict(self.budget),
+            "split": spec.split,
+            "departures": self.departures,
+            "conditions": task.conditions,
+            "dataset": dataset.name,
+            "data": SYNTHETIC if dataset.synthetic else dataset.name,
+            "data_fingerprint": data.fingerprint,
+            "split_hash": data.split_hash,
+            "draw_hash": data.draw_hash,
+            "labelled": data.labelled,
+            "unlabelled": data.unlabelled,
+            "tested": data.tested,
+            "method": self.entry.name,
+            "method_code": self.method_code,
+            "suite_code": suite_hash(*SUITE_CODE),
+            "changed_settings": self.changed_settings,
+            "seed": spec.seed,
+            "engine": spec.engine,
+        }
+        return values | {"key": run_key(values), "limits": self.budget}
 
     @property
     def key(self) -> str:
-        spec, data = self.spec, self.problem.provenance
-        return digest(
-            [self.task.name, self.task.protocol_hash(spec.budget), asdict(self.budget), spec.split],
-            [data.fingerprint, data.draw_hash, self.departures, spec.seed, spec.engine],
-            [self.entry.name, self.changed_settings, self.method_code, self.suite_code],
-        )
+        return str(self.description["key"])
 
     @property
     def folder(self) -> Path:
@@ -58,7 +81,9 @@ class Plan:
         )
 
 
-def make_plan(spec: RunSpec, progress: Progress) -> Plan:
+def make_plan(spec: RunSpec, progress: Progress, memory: dict[Any, Any] | None = None) -> Plan:
+    """With one `memory`, many plans look at each data set once."""
+    memory = {} if memory is None else memory
     stated, entry = find_task(spec.task), find_method(spec.method)
     stated = replace(stated, name=stated.trained_as, view=None)
     task = with_settings(stated, spec.task_settings)
@@ -69,28 +94,37 @@ def make_plan(spec: RunSpec, progress: Progress) -> Plan:
     source = find_source(task.dataset)
     folder = source.locate(spec.data)
 
-    from evalbench.runs import tracks  # numpy and OpenCV, which the refusals above do not wait for
+    # These bring numpy and OpenCV, which the refusals above do not wait for.
+    from evalbench.data import cache
+    from evalbench.runs import tracks
 
-    listing = tracks.select(task, source.listing(folder))
+    place = (task.name, repr(task), folder)
+    if place not in memory:
+        memory[place] = tracks.select(task, source.listing(folder))
     method_code, changed = entry.code_hash(), {}
     # Importing torch takes seconds, which a run that may be finished already should not pay.
     earlier = Path(spec.runs).glob(f"{_folder_stem(spec, task, entry)}*/{RECORD_FILE}")
     if spec.settings or not any(earlier):
         changed = entry.changes(load_method(entry, spec, task)[0], spec.method_settings)
-    problem = tracks.prepare(task, listing, rule, spec, progress)
+    size = tracks.stored_size(task, rule)
+    if (place, size) not in memory:
+        memory[place, size] = cache.load(memory[place], size, progress)
+    problem = tracks.prepare(task, memory[place, size], rule, spec, progress)
     budget = rule.resolve(spec.budget, problem.epoch_size)
     return Plan(spec, task, entry, budget, problem, changed, departures, method_code)
 
 
 def open_problem(task: Task, data: str | None, progress: Progress) -> "Problem":
     """The task's data as seed 0 has it, to look at rather than to train on."""
+    source, rule = find_source(task.dataset), task.budget_rule("quick")
+    folder = source.locate(data)
+
+    from evalbench.data import cache
     from evalbench.runs import tracks
 
-    source = find_source(task.dataset)
-    listing = tracks.select(task, source.listing(source.locate(data)))
-    return tracks.prepare(
-        task, listing, task.budget_rule("quick"), RunSpec(task.name, ""), progress
-    )
+    listing = tracks.select(task, source.listing(folder))
+    dataset = cache.load(listing, tracks.stored_size(task, rule), progress)
+    return tracks.prepare(task, dataset, rule, RunSpec(task.name, ""), progress)
 
 
 def load_method(entry: Entry, spec: RunSpec, task: Task) -> tuple["type[Method]", Any]:

@@ -1,7 +1,9 @@
 """The record of a run: everything needed to rank it, doubt it and repeat it."""
 
 import json
+import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,12 +11,18 @@ from typing import Any
 from evalbench import schema
 from evalbench.errors import UserError
 from evalbench.files import write_atomically
+from evalbench.hashing import digest
 from evalbench.tasks.budgets import Budget
 from evalbench.tasks.task import PromptInfo
 
 FORMAT = 1
 RECORD_FILE = "record.json"
 MAX_BYTES = 10_000_000
+KEY_FIELDS = (
+    *("task", "task_version", "protocol_hash", "limits", "split", "departures"),
+    *("data_fingerprint", "draw_hash", "seed", "engine"),
+    *("method", "changed_settings", "method_code", "suite_code"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +40,9 @@ class Record:
     split: str
     departures: dict[str, Any]  # from the task's protocol or budget; any of them bars ranking
 
+    conditions: dict[str, Any] = field(default_factory=dict)  # what parts it from its sibling tasks
+
+    dataset: str
     data: str  # the data set's name, or "synthetic"
     data_fingerprint: str
     split_hash: str
@@ -110,10 +121,18 @@ class Record:
         write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def run_key(values: Mapping[str, Any]) -> str:
+    """Two runs with one key are the same run. `values` are named as in a record."""
+    return digest([values[name] for name in KEY_FIELDS])
+
+
 def read_record(path: Path) -> Record:
     try:
-        with path.open("rb") as file:
-            values = json.loads(file.read(MAX_BYTES))
+        with path.open("rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_BYTES:
+                raise ValueError(f"it is over {MAX_BYTES // 10**6} MB")
+            values = json.loads(file.read(size))
     except (OSError, ValueError, RecursionError) as error:
         raise UserError(f"{path} is not a readable record: {error}") from None
     if isinstance(values, dict) and values.get("format") != FORMAT:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from evalbench.data import cache
+from evalbench.arrays import Size
+from evalbench.data.cache import Dataset
 from evalbench.data.samples import Listing
 from evalbench.progress import Progress
 from evalbench.runs.spec import RunSpec
@@ -33,15 +34,20 @@ def select(task: Task, listing: Listing) -> Listing:
     return select_images(task, listing) if isinstance(task, PromptTask) else listing
 
 
+def stored_size(task: Task, rule: BudgetRule) -> Size | None:
+    """The size at which images are cached; None for their own."""
+    if not (isinstance(task, FewLabelTask) and rule.size):
+        return None
+    return max(task.frame_size[0], rule.size[0]), max(task.frame_size[1], rule.size[1])
+
+
 def prepare(
-    task: Task, listing: Listing, rule: BudgetRule, spec: RunSpec, progress: Progress
+    task: Task, dataset: Dataset, rule: BudgetRule, spec: RunSpec, progress: Progress
 ) -> Problem:
     if isinstance(task, PromptTask):
-        dataset = cache.load(listing, None, progress)
         return PromptProblem(task, dataset, rule, spec.seed, spec.split, progress)
-    assert isinstance(task, FewLabelTask) and rule.size
-    frame = (max(task.frame_size[0], rule.size[0]), max(task.frame_size[1], rule.size[1]))
-    return FewLabelProblem(task, cache.load(listing, frame, progress), rule, spec.seed, spec.split)
+    assert isinstance(task, FewLabelTask)
+    return FewLabelProblem(task, dataset, rule, spec.seed, spec.split)
 
 
 def scorer(

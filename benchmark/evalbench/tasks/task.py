@@ -75,6 +75,12 @@ class Task:
         raise NotImplementedError
 
     @property
+    def conditions(self) -> dict[str, object]:
+        """What the papers' tables sort this task's runs by."""
+        stated = changed_fields(self)
+        return {key: stated[key] for key in ("person", "group", "train_share") if key in stated}
+
+    @property
     def trained_as(self) -> str:
         return self.name.removesuffix(f"-{self.view}") if self.view else self.name
 

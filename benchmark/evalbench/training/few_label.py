@@ -1,6 +1,7 @@
 """The base of few-label methods: the shared network, optimiser, batches and supervised loss."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,10 @@ from torch.optim import Optimizer
 
 from evalbench.arrays import Array, resize_image, resize_labels
 from evalbench.networks.factory import NetworkChoice
+from evalbench.networks.network import Network
 from evalbench.tasks.few_label import FewLabelData
 from evalbench.tasks.task import FewLabelTask, Supervision
-from evalbench.training.eye_augment import augment_labelled, preprocess
+from evalbench.training.eye_augment import augment_labelled, preprocess, random_flip
 from evalbench.training.losses import boundary_cross_entropy, signed_distances, surface_loss
 from evalbench.training.method import Method, Rated, Setup, StepMethod
 from evalbench.training.step import Step
@@ -36,9 +38,12 @@ class FewLabelMethod(StepMethod):
 
     config: Config
 
-    def __init__(self, config: Config, setup: Setup) -> None:
+    def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        self.net = setup.network(config)
+        self.net = self.network()
+
+    def network(self) -> Network:
+        return self.setup.network(self.config)
 
     def optimizer(self) -> Optimizer:
         return torch.optim.Adam(self.trainable(), self.config.rate, fused=self.setup.engine.tuned)
@@ -61,6 +66,10 @@ class FewLabelMethod(StepMethod):
         """The labelled images after the SSL paper's augmentation, and masks of the same size."""
         images, masks = augment_labelled(batch.images, batch.masks, step.rng)
         return self.as_input(images), resize_labels(masks, self.setup.budget.size)
+
+    def weak_view(self, batch: FewLabelBatch, step: Step) -> Tensor:
+        """The unlabelled images as at test time, with half of them mirrored."""
+        return self.as_input(preprocess(*random_flip(step.rng, batch.unlabelled)))
 
     def supervised_loss(self, logits: Tensor, masks: Array) -> Tensor:
         """The SSL paper's L_sup: boundary-weighted cross-entropy plus the surface loss."""

@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from evalbench.errors import UserError
 from evalbench.hashing import seed_from
+from evalbench.machine import usable_cores
 from evalbench.progress import Progress, duration
 from evalbench.tasks.budgets import Budget
 from evalbench.training.checkpoint import load_checkpoint, save_checkpoint
@@ -45,6 +46,7 @@ class Position:
     seconds: float = 0.0
     flops: float = 0.0
     log_length: int = 0
+    threads: int = field(default_factory=torch.get_num_threads)  # they set the order of sums
     curve: list[tuple[int, float, float]] = field(default_factory=list)  # step, seconds, score
 
 
@@ -108,6 +110,8 @@ class Trainer:
         self._count_time()
         if checkpoint.exists():
             self._position = Position(**load_checkpoint(checkpoint, self._module, stage.optimizer))
+            if self._position.threads <= usable_cores():
+                torch.set_num_threads(self._position.threads)
             self._progress.say(f"Resuming at step {self._position.steps:,}")
             self._clock = time.perf_counter()
         position, start = self._position, self._position.steps - first

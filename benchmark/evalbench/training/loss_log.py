@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from evalbench.errors import RunFailedError
-from evalbench.files import naming
+from evalbench.files import as_cell, naming
 
 
 class LossLog:
@@ -35,7 +35,7 @@ class LossLog:
             writer = csv.writer(file)
             if file.tell() == 0:
                 writer.writerow(["step", "term", "loss"])
-            writer.writerows([step, name, f"{mean:.6g}"] for name, mean in means.items())
+            writer.writerows([step, as_cell(name), f"{mean:.6g}"] for name, mean in means.items())
         for name, mean in means.items():
             if not math.isfinite(mean):
                 raise RunFailedError(f"The loss {name!r} became {mean} by step {step}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 
 from evalbench.arrays import Array
 from evalbench.networks.factory import NetworkChoice
+from evalbench.networks.network import Network
 from evalbench.prompts.prompt import PromptedImage, TrainingObject
 from evalbench.tasks.prompted import PromptData
 from evalbench.tasks.task import PromptTask, Supervision
@@ -30,9 +31,12 @@ class PromptMethod(StepMethod):
 
     config: Config
 
-    def __init__(self, config: Config, setup: Setup) -> None:
+    def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        self.net = setup.network(config, self.prompt_channels)
+        self.net = self.network()
+
+    def network(self) -> Network:
+        return self.setup.network(self.config, self.prompt_channels)
 
     def optimizer(self) -> Optimizer:
         return torch.optim.AdamW(self.trainable(), self.config.rate, fused=self.setup.engine.tuned)

@@ -1,0 +1,45 @@
+"""FixMatch (Sohn et al. 2020), as the UniMatch repository applies it to segmentation."""
+
+from dataclasses import dataclass
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from evalbench.kit import FewLabelBatch, FewLabelMethod, Step, Supervision
+from evalbench_baselines.strong_view import cutmix, cutmix_boxes, disturb_colours
+
+
+class FixMatch(FewLabelMethod):
+    needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+
+    @dataclass(frozen=True)
+    class Config(FewLabelMethod.Config):
+        confidence: float = 0.95
+
+    config: Config
+
+    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
+        images, masks = self.labelled(batch, step)
+        weak = self.weak_view(batch, step)
+        with torch.no_grad():
+            guess = self.net(weak).softmax(1)
+        strong, target = strong_pair(weak, guess, step.rng)
+        logits, strong_logits = self.net(torch.cat([images, strong])).chunk(2)
+        return {
+            "supervised": self.supervised_loss(logits, masks) / 2,
+            "strong": confident_loss(strong_logits, target, self.config.confidence) / 2,
+        }
+
+
+def strong_pair(weak: Tensor, guess: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
+    """A strong view, and the guessed probabilities cut and mixed as it was."""
+    boxes = cutmix_boxes(weak, rng)
+    return cutmix(disturb_colours(weak, rng), boxes), cutmix(guess, boxes)
+
+
+def confident_loss(logits: Tensor, guess: Tensor, confidence: float) -> Tensor:
+    """Cross-entropy summed over confident pixels, and divided by all pixels."""
+    sureness, labels = guess.max(1)
+    return (cross_entropy(logits, labels, reduction="none") * (sureness >= confidence)).mean()

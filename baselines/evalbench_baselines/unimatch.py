@@ -1,0 +1,40 @@
+"""UniMatch (Yang et al. 2023): FixMatch with two strong views and a stream of dropped features."""
+
+from collections.abc import Callable
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from evalbench.kit import FewLabelBatch, Network, Step
+from evalbench_baselines.fixmatch import FixMatch, confident_loss, strong_pair
+
+FEATURE_DROPOUT = 0.5
+
+
+class UniMatch(FixMatch):
+    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
+        images, masks = self.labelled(batch, step)
+        weak = self.weak_view(batch, step)
+        terms = unimatch_terms(self.net, weak, step.rng, self.config.confidence)
+        terms["supervised"] = self.supervised_loss(self.net(images), masks)
+        return {name: term / 2 for name, term in terms.items()}
+
+
+def unimatch_terms(
+    net: Network,
+    weak: Tensor,
+    rng: Generator,
+    confidence: float,
+    prepare: Callable[[Tensor], Tensor] = lambda images: images,
+) -> dict[str, Tensor]:
+    """`prepare` turns a view in [-1, 1] into the network's input."""
+    with torch.no_grad():
+        guess = net(prepare(weak)).softmax(1)
+    views, targets = zip(*(strong_pair(weak, guess, rng) for _ in range(2)), strict=True)
+    strong = net(prepare(torch.cat(views)))
+    dropped = net.with_feature_dropout(prepare(weak), FEATURE_DROPOUT)
+    return {
+        "strong": 0.5 * confident_loss(strong, torch.cat(targets), confidence),
+        "feature": 0.5 * confident_loss(dropped, guess, confidence),
+    }

@@ -1,0 +1,99 @@
+"""The figures as data: what goes on which axis. `drawing` turns them into pictures."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from evalbench.boards.board import Board
+from evalbench.boards.family import Family, families
+from evalbench.boards.row import Row, in_slice
+from evalbench.boards.statistics import Estimate
+
+MAX_SERIES = 12
+Point = tuple[float, Estimate]
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # for its file
+    title: str
+    x_label: str
+    series: dict[str, list[Point]]
+    log_x: bool = True
+    joined: bool = True
+
+
+def charts(boards: list[Board]) -> list[Chart]:
+    found = []
+    for family in families(boards, "few-label"):
+        for whose, alone in (("several people", False), ("one person", True)):
+            members = [b for b in family.boards if ("person" in b.first.conditions) == alone]
+            found.append(_across(family, members, "labels", f"Labelled images, from {whose}"))
+    for family in families(boards, "prompt"):
+        members = family.where(lambda conditions: "group" not in conditions)
+        found.append(_across(family, members, "share", "Training objects"))
+        for board in family.where(lambda conditions: not conditions):
+            found += [_by_convexity(family, board), _by_effort(family, board)]
+    for family in families(boards, "few-label") + families(boards, "prompt"):
+        found += [_by_compute(family, board) for board in family.boards]
+    return [chart for chart in found if sum(map(len, chart.series.values())) > 1]
+
+
+def _series(lines: Iterable[tuple[str, list[Point]]]) -> dict[str, list[Point]]:
+    """The best few, by their mean."""
+    drawn = [(name, points) for name, points in lines if points]
+    drawn.sort(key=lambda line: -sum(y.mean for _, y in line[1]) / len(line[1]))
+    return dict(drawn[:MAX_SERIES])
+
+
+def _name(board: Board, what: str) -> str:
+    return f"{board.first.task}-{what}-{board.id}"
+
+
+def _across(family: Family, boards: list[Board], what: str, x_label: str) -> Chart:
+    def points(method: str) -> list[Point]:
+        rows = (family.row(board, method) for board in boards)
+        found = [(float(row.first.labelled), row.score) for row in rows if row and row.score]
+        return found if len(found) > 1 else []
+
+    series = _series((method, points(method)) for method in family.methods)
+    name = _name((boards or family.boards)[0], what)
+    return Chart(name, f"Score against labels: {family.title}", x_label, series, what == "labels")
+
+
+def _by_convexity(family: Family, board: Board) -> Chart:
+    def points(row: Row) -> list[Point]:
+        scores = (
+            (x, row.average(in_slice("class", c))) for c, x in row.first.class_convexity.items()
+        )
+        return sorted(((x, y) for x, y in scores if y), key=lambda point: point[0])
+
+    rivals = [
+        row for row in board.rows if row.label in ("eyeguide", "dextr", "dextr_adamw", "glance")
+    ]
+    series = _series((row.label, points(row)) for row in rivals or board.rows[:4])
+    title = f"Score against convexity: {board.first.task}, {family.title}"
+    return Chart(
+        _name(board, "convexity"), title, "Mean convexity of a class", series, False, False
+    )
+
+
+def _by_effort(family: Family, board: Board) -> Chart:
+    series = _one_point_each(
+        board, lambda row: row.first.prompt.seconds if row.first.prompt else None
+    )
+    timings = sorted({row.first.prompt.timing for row in board.rows if row.first.prompt})
+    title = f"Score against annotation time: {board.first.task}, {family.title}"
+    x_label = f"Seconds for each object ({', '.join(timings)})"
+    return Chart(_name(board, "effort"), title, x_label, series, joined=False)
+
+
+def _by_compute(family: Family, board: Board) -> Chart:
+    series = _one_point_each(board, lambda row: row.mean(lambda record: record.train_flops / 1e12))
+    title = f"Score against compute: {board.first.task}, {family.title}"
+    return Chart(_name(board, "compute"), title, "Training TFLOP", series, joined=False)
+
+
+def _one_point_each(board: Board, x_of: Callable[[Row], float | None]) -> dict[str, list[Point]]:
+    return _series(
+        (row.label, [(x, row.score)]) for row in board.rows if row.score and (x := x_of(row))
+    )

@@ -1,0 +1,84 @@
+"""Two methods, paired seed by seed."""
+
+from typing import Any
+
+from evalbench.boards.board import Board, natural
+from evalbench.boards.row import Measure, Row, headline, in_slice
+from evalbench.boards.statistics import ALPHA, holm
+from evalbench.boards.table import NOTHING, Table, number
+from evalbench.errors import UserError, unknown
+
+SLICES = ("class", "person", "convexity", "group", "unseen")
+
+
+def compare(boards: list[Board], first: str, second: str, by: str | None) -> list[dict[str, Any]]:
+    """`first` minus `second` on every board that has both. Holm's correction spans all lines."""
+    if by not in (None, *SLICES):
+        raise UserError(unknown("slice", by or "", SLICES))
+    labels = {row.label.lower() for board in boards for row in board.rows}
+    for name in (first, second):
+        if name.lower() not in labels:
+            hint = unknown("method", name, sorted(labels)) if labels else "There are no runs."
+            raise UserError(f"No run of {name} on these tasks. {hint}")
+    lines = [line for board in boards for line in _lines(board, first.lower(), second.lower(), by)]
+    if not lines:
+        what = f" with scores by {by}" if by else ""
+        raise UserError(f"{first} and {second} share no board and seed{what}. Run both alike.")
+    tested = [line for line in lines if line["p"] is not None]
+    for line, adjusted in zip(tested, holm([line["p"] for line in tested]), strict=True):
+        winner = line["first"] if line["difference"] > 0 else line["second"]
+        line["p_holm"] = adjusted
+        line["verdict"] = f"{winner} is better" if adjusted < ALPHA else "not resolved at this n"
+    return lines
+
+
+def comparison_table(lines: list[dict[str, Any]]) -> Table:
+    sections: dict[str, list[list[str]]] = {}
+    for line in lines:
+        interval = NOTHING if line["low"] is None else f"{line['low']:+.1f} to {line['high']:+.1f}"
+        heading = "; ".join([line["board"], *line["notes"]])
+        cells = [line["slice"], f"{line['difference']:+.1f}", interval, str(line["n"])]
+        sections.setdefault(heading, []).append(
+            [*cells, number(line["p_holm"], 3), line["verdict"] or ""]
+        )
+    header = ["Slice", "Difference", "95% interval", "n", "p (Holm)", "Verdict"]
+    notes = ["IoU points, paired by seed. The interval is not corrected; p and the verdict are."]
+    if any(line["p"] is None for line in lines):
+        notes.append("One seed gives no interval and no verdict: run more with evalbench sweep.")
+    title = f"{lines[0]['first']} minus {lines[0]['second']}"
+    return Table(title, header, sections, frozenset({1, 2, 3, 4}), notes)
+
+
+def slice_names(rows: list[Row], kind: str) -> list[str]:
+    names = dict.fromkeys(n for row in rows for r in row.records for n in r.slices.get(kind, {}))
+    return sorted(names, key=natural) if kind == "person" else list(names)
+
+
+def _lines(board: Board, first: str, second: str, by: str | None) -> list[dict[str, Any]]:
+    rows = {row.label.lower(): row for row in board.rows}
+    if first not in rows or second not in rows:
+        return []
+    a, b = rows[first], rows[second]
+    measures: dict[str, Measure] = {"all": headline}
+    if by:
+        measures = {name: in_slice(by, name) for name in slice_names([a, b], by)}
+    notes = board.notes + [
+        f"seed {r.seed} of {row.label} failed" for row in (a, b) for r in row.failed
+    ]
+    if a.league != b.league or a.first.prompt:
+        notes.append(" against ".join(dict.fromkeys([a.league, b.league])))
+    lines = []
+    for name, measure in measures.items():
+        if gap := a.minus(b, measure):
+            low, high = gap.interval or (None, None)
+            lines.append(
+                {
+                    "board": board.title,
+                    "task": board.first.task,
+                    "first": a.label,
+                    "second": b.label,
+                }
+                | {"slice": name, "difference": gap.mean, "low": low, "high": high, "n": gap.n}
+                | {"p": gap.p_value, "p_holm": None, "verdict": None, "notes": notes}
+            )
+    return lines

@@ -1,0 +1,52 @@
+"""Boards that share their data, split and budget, and so can stand in one table or figure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalbench.boards.board import Board, by_version, grouped
+from evalbench.boards.row import Measure, Row, headline
+from evalbench.boards.table import NOTHING, with_margin
+
+
+@dataclass(frozen=True)
+class Family:
+    boards: list[Board]  # fewest labels first
+
+    @cached_property
+    def methods(self) -> dict[str, dict[str, Row]]:
+        return by_version(self.boards)
+
+    @property
+    def title(self) -> str:
+        first = self.boards[0].first
+        data = f"synthetic {first.dataset}" if first.data == "synthetic" else first.dataset
+        sources = {r.first.prompt.source for b in self.boards for r in b.rows if r.first.prompt}
+        prompts = f", {' and '.join(sorted(sources))} prompts" if sources else ""
+        return f"{data}{prompts} · {first.budget}"
+
+    def where(self, accept: Callable[[dict[str, object]], object]) -> list[Board]:
+        return [board for board in self.boards if accept(board.first.conditions)]
+
+    def row(self, board: Board, method: str) -> Row | None:
+        return self.methods.get(method, {}).get(board.id)
+
+    def cell(self, board: Board, method: str, measure: Measure = headline) -> str:
+        row = self.row(board, method)
+        if row is None:
+            return NOTHING
+        return with_margin(row.average(measure)) + (
+            f" ({len(row.failed)} failed)" if row.failed else ""
+        )
+
+    def gap(self, board: Board, method: str, other: str) -> str:
+        ours, theirs = self.row(board, method), self.row(board, other)
+        return with_margin(ours.minus(theirs), "+") if ours and theirs else NOTHING
+
+
+def families(boards: list[Board], track: str) -> list[Family]:
+    ranked = [b for b in boards if b.first.track == track and not b.first.unranked_because]
+    groups = grouped(
+        ranked, lambda b: (b.first.data_fingerprint, b.first.budget, b.first.task_version)
+    )
+    return [Family(sorted(members, key=lambda b: b.first.labelled)) for members in groups.values()]

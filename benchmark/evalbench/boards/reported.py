@@ -1,0 +1,40 @@
+"""The papers' own figures. They are shown beside ours, marked as reported, and never ranked."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Claim:
+    source: str
+    method: str
+    measure: str
+    case: str
+    value: float
+
+
+@cache
+def _papers() -> dict[str, Any]:
+    return tomllib.loads((files("evalbench_baselines") / "reported.toml").read_text("utf-8"))
+
+
+def reported(task: str) -> list[Claim]:
+    """What is printed for `task`, or for the full task of which it is the small twin."""
+    name = task.replace("pascal-mini", "pascal")
+    return [
+        Claim(paper["source"], *entry)
+        for paper in _papers().values()
+        for entry in paper.get("tasks", {}).get(name, ())
+    ]
+
+
+def reported_scores(task: str) -> list[Claim]:
+    return [claim for claim in reported(task) if claim.measure == "score"]
+
+
+def reported_effects() -> list[tuple[str, str, str]]:
+    """EyeGuide's ablation: a variant, what it is compared with, and the effect in the text."""
+    return [(a, b, effect) for a, b, effect in _papers()["ablation"]["effects"]]

@@ -1,0 +1,84 @@
+"""`evalbench compare`, `submit` and `verify`."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evalbench.cli import options
+from evalbench.cli.output import print_json, warn
+from evalbench.progress import Progress
+
+
+def compare(
+    first: Annotated[str, Argument(metavar="A", help="A method, as a board names it.")],
+    second: Annotated[str, Argument(metavar="B")],
+    task: options.TaskGlob = "*",
+    by: Annotated[str | None, Option(metavar="class|person|convexity|group|unseen")] = None,
+    runs: options.Runs = options.DEFAULT_RUNS,
+    reference: options.Reference = True,
+    as_json: options.Json = False,
+) -> None:
+    """Show A minus B, paired by seed, with its interval and a verdict."""
+    from evalbench.boards import compare as comparing
+    from evalbench.boards.report import Report
+    from evalbench.cli.tables import table_text
+
+    report = Report.of(runs, task, reference)
+    warn(report.found.damaged)
+    names = (Path(name).stem if name.endswith(".py") else name for name in (first, second))
+    lines = comparing.compare(report.boards, next(names), next(names), by or report.view)
+    if as_json:
+        print_json(lines)
+    else:
+        print(table_text(comparing.comparison_table(lines)), end="")
+
+
+def submit(
+    runs: Annotated[list[Path] | None, Argument(metavar="RUN...", help="Run folders.")] = None,
+    results: Annotated[Path, Option(metavar="DIR", help="Where records go.")] = Path("results"),
+    check: Annotated[bool, Option("--check", help="Only check what is there already.")] = False,
+) -> None:
+    """Check records, copy them into results/, and regenerate its README."""
+    from evalbench.boards import submission
+
+    if check:
+        print(f"{submission.check_results(results)} records and their README are sound.")
+        return
+    written = submission.submit(runs or [], results)
+    print(*written, f"{len(written)} new records in {results}.", sep="\n")
+
+
+def verify(
+    record: Annotated[Path, Argument(help="A record, or a run's folder.")],
+    data: options.Data = None,
+    task: Annotated[str | None, Option(help="The task's file, if it is not built in.")] = None,
+    method: Annotated[str | None, Option(help="The method's file, likewise.")] = None,
+    device: Annotated[str | None, Option(help="Default: the record's kind.")] = None,
+    tolerance: Annotated[
+        float | None, Option(help="IoU points. Default: 0.01 on the same CPU setup, else 2.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a record again, with its thread count, and say whether the score comes back."""
+    from evalbench.runs import verify as verifying
+
+    given = {"data": data, "task": task, "method": method, "device": device}
+    with redirect_stdout(sys.stderr):
+        stated = {name: value for name, value in given.items() if value}
+        result = verifying.verify(record, stated, tolerance, Progress(shown=True))
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(
+            f"{'Agrees' if result.agrees else 'Does not agree'}: recorded {result.recorded:.2f}, "
+            f"repeated {result.repeated:.2f}, tolerance {result.tolerance:g}."
+        )
+        if result.differences:
+            print(f"Not as recorded: {', '.join(result.differences).replace('_', ' ')}.")
+    if not result.agrees:
+        raise typer.Exit(1)

@@ -1,0 +1,55 @@
+"""`evalbench runs`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from evalbench.cli import options
+from evalbench.cli.output import print_columns, print_json
+
+if TYPE_CHECKING:
+    from evalbench.runs.housekeeping import Stored
+
+app = typer.Typer(help="Look after the folder of runs.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_runs(runs: options.Runs = options.DEFAULT_RUNS, as_json: options.Json = False) -> None:
+    """Show every run's state, score and size."""
+    from evalbench.runs.housekeeping import stored_runs
+
+    found = stored_runs(runs)
+    if as_json:
+        print_json([asdict(r) | {"name": r.folder.name, "folder": str(r.folder)} for r in found])
+    else:
+        _print_runs(found, f"in {runs}")
+
+
+@app.command()
+def clean(
+    runs: options.Runs = options.DEFAULT_RUNS,
+    failed: Annotated[bool, Option("--failed", help="Also failed and damaged runs.")] = False,
+    interrupted: Annotated[
+        bool, Option("--interrupted", help="Also runs that could still resume.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go.")] = False,
+) -> None:
+    """Remove smoke runs, and more if asked. Other finished runs and running ones always stay."""
+    from evalbench.runs.housekeeping import remove, to_clean
+
+    chosen = to_clean(runs, failed, interrupted)
+    if not dry_run:
+        remove(chosen)
+    _print_runs(chosen, "would be removed" if dry_run else "removed")
+
+
+def _print_runs(found: "list[Stored]", what: str) -> None:
+    rows = [
+        [r.folder.name, r.state, "-" if r.score is None else f"{r.score:.1f}", f"{r.megabytes:.1f}"]
+        for r in found
+    ]
+    if rows:
+        print_columns(["Run", "State", "IoU", "MB"], rows, (2, 3))
+    print(f"{len(found)} runs, {sum(run.megabytes for run in found):,.0f} MB, {what}.")

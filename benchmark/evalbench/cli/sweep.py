@@ -1,0 +1,83 @@
+"""`evalbench sweep`."""
+
+import re
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from evalbench.cli import options
+from evalbench.cli.output import print_json
+from evalbench.progress import Progress, duration
+
+if TYPE_CHECKING:
+    from evalbench.sweeps.sweep import Summary
+
+
+def sweep(
+    task: Annotated[str, Option(metavar="GLOBS", help="Names, globs or files, with commas.")] = "",
+    method: Annotated[str, Option(metavar="GLOBS", help="Likewise.")] = "",
+    suite: Annotated[str | None, Option(help="ssl-paper, eyeguide-paper or reference.")] = None,
+    seeds: Annotated[
+        str | None, Option(help="A count (default 3), a span 3-7, or a list 0,4.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=A,B", help="Try each of these values.")
+    ] = None,
+    budget: options.Budget = "quick",
+    data: options.Data = None,
+    steps: options.Steps = None,
+    size: options.Size = None,
+    split: options.Split = "test",
+    device: options.Device = "auto",
+    engine: options.Engine = "tuned",
+    runs: options.Runs = options.DEFAULT_RUNS,
+    jobs: Annotated[int | None, Option(help="Workers; default one for each GPU or core.")] = None,
+    slurm: Annotated[Path | None, Option(metavar="FILE", help="Queue on this cluster.")] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N equal parts.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count, and estimate time and disk.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Run tasks x methods x seeds x settings. Repeating it does only what is missing."""
+    from evalbench.sweeps import sweep as sweeping
+
+    base = options.run_spec(task, method, budget, data, steps, size, split, device, engine, runs)
+    # Commas part the values, except inside a [list].
+    grid = {key: re.split(r",(?![^\[]*\])", text) for key, text in options.pairs(settings).items()}
+    request = sweeping.Request(base, suite, seeds, grid, jobs, slurm, shard, dry_run)
+    with redirect_stdout(sys.stderr):
+        summary = sweeping.sweep(request, Progress(shown=True))
+    if as_json:
+        print_json(asdict(summary))
+    else:
+        _print_summary(summary, dry_run)
+    if summary.failed and not dry_run:
+        raise typer.Exit(1)
+
+
+def _print_summary(summary: "Summary", dry_run: bool) -> None:
+    if dry_run:
+        print(f"{summary.runs:,} runs, {summary.to_run:,} ready to start.")
+    if cost := summary.estimate:
+        untimed = (
+            f", plus {cost['untimed']} runs that train no plain steps" if cost["untimed"] else ""
+        )
+        print(f"Training, one run after another: about {duration(3600 * cost['hours'])}{untimed}.")
+        print(f"Disk: about {cost['gigabytes']:.2f} GB.")
+    if summary.queued:
+        first = summary.queued[0]
+        print(f"Queued {len(summary.queued)} runs, from job {first['job']}.")
+        print(f"Logs: {Path(first['log']).parent}\nWatch with squeue, or evalbench runs list.")
+    elif not dry_run:
+        done = summary.already_finished + len(summary.completed)
+        print(f"{done:,} of {summary.runs:,} runs are finished. See them: evalbench leaderboard")
+    for failure in summary.failed:
+        print(f"\n{'Cannot start' if dry_run else 'Failed'}: {failure['run']}\n{failure['error']}")
+        if failure["log"]:
+            print(f"Log: {failure['log']}")

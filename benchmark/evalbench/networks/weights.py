@@ -1,0 +1,25 @@
+"""Where pretrained weights come from."""
+
+from pathlib import Path
+
+from evalbench.data.catalogue import data_root
+from evalbench.errors import UserError
+
+
+def pretrained_file(repository: str, name: str) -> Path:
+    """A model's file from the data folder, or else from Hugging Face, which is asked only once."""
+    import huggingface_hub
+
+    supplied = data_root() / "models" / repository / name
+    if supplied.is_file():
+        return supplied
+    for offline in (True, False):
+        try:
+            return Path(huggingface_hub.hf_hub_download(repository, name, local_files_only=offline))
+        except Exception as error:  # the hub's client raises many kinds, which vary by version
+            reason = type(error).__name__
+    raise UserError(
+        f"This method needs the pretrained weights {repository}, which could not be downloaded "
+        f"({reason}).\nFetch https://huggingface.co/{repository}/resolve/main/{name} on any "
+        f"machine and save it as {supplied}."
+    )

@@ -1,0 +1,52 @@
+"""Looking after the folder of runs."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalbench.errors import UserError
+from evalbench.files import is_locked
+from evalbench.runs.record import RECORD_FILE, read_record
+
+RUN_NAME = re.compile(r".+_(smoke|quick|paper)_seed\d+_[0-9a-f]{10}")
+
+
+@dataclass(frozen=True)
+class Stored:
+    folder: Path
+    state: str  # finished, failed, interrupted, running or damaged
+    score: float | None
+    megabytes: float
+    smoke: bool
+
+
+def stored_runs(runs: Path) -> list[Stored]:
+    """Only folders that evalbench named, so that nothing else of the user's is ever touched."""
+    names = ((folder, RUN_NAME.fullmatch(folder.name)) for folder in sorted(runs.glob("*")))
+    return [_look_at(f, name[1] == "smoke") for f, name in names if name and f.is_dir()]
+
+
+def to_clean(runs: Path, failed: bool, interrupted: bool) -> list[Stored]:
+    """Smoke runs always. A failure is evidence and a checkpoint is work, so those only if asked."""
+    states = {"failed": failed, "damaged": failed, "interrupted": interrupted}
+    idle = (run for run in stored_runs(runs) if run.state != "running")
+    return [run for run in idle if run.smoke or states.get(run.state)]
+
+
+def remove(runs: list[Stored]) -> None:
+    for run in runs:
+        if not is_locked(run.folder):
+            shutil.rmtree(run.folder)
+
+
+def _look_at(folder: Path, smoke: bool) -> Stored:
+    state, score = "running" if is_locked(folder) else "interrupted", None
+    if state != "running" and (folder / RECORD_FILE).exists():
+        try:
+            score = read_record(folder / RECORD_FILE).score
+            state = "failed" if score is None else "finished"
+        except UserError:
+            state = "damaged"
+    size = sum(file.stat().st_size for file in folder.glob("[!.]*"))
+    return Stored(folder, state, score, size / 1e6, smoke)

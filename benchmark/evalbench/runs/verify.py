@@ -1,0 +1,80 @@
+"""Running a record again, to see whether its score comes back."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalbench import schema
+from evalbench.data.catalogue import SYNTHETIC
+from evalbench.errors import UserError
+from evalbench.progress import Progress
+from evalbench.runs.plan import make_plan
+from evalbench.runs.record import RECORD_FILE, Record, read_record
+from evalbench.runs.spec import TASK_PREFIX, RunSpec
+
+SAME_SETUP_TOLERANCE = 0.01
+# Other arithmetic sends training down another path, much as other dropout masks would.
+OTHER_SETUP_TOLERANCE = 2.0
+SETUP_FIELDS = ("hardware", "device", "threads", "precision", "versions")
+CODE_FIELDS = ("method_code", "suite_code")
+
+
+@dataclass(frozen=True)
+class Verification:
+    recorded: float
+    repeated: float
+    tolerance: float
+    agrees: bool
+    differences: tuple[str, ...]  # in the setup or the code
+
+
+def verify(
+    path: Path, given: dict[str, str], tolerance: float | None, progress: Progress
+) -> Verification:
+    """`given` may say where the `task`, `method` or `data` is, and which `device` to use."""
+    record = read_record(path / RECORD_FILE if path.is_dir() else path)
+    if record.score is None:
+        raise UserError(f"{path} records a failure, so there is no score to verify.")
+    with tempfile.TemporaryDirectory() as runs:
+        spec = schema.load(RunSpec, _options(record) | given | {"runs": runs}, path)
+        plan = make_plan(spec, progress)
+        for name in ("data_fingerprint", "draw_hash", "protocol_hash", "limits"):
+            if plan.description[name] != getattr(record, name):
+                raise UserError(
+                    f"{path} cannot be repeated here: its {name.replace('_', ' ')} is "
+                    f"{getattr(record, name)}, and here it is {plan.description[name]}."
+                )
+
+        import torch
+
+        from evalbench.machine import usable_cores
+        from evalbench.runs.execute import execute
+
+        plan.folder.mkdir()
+        threads = torch.get_num_threads()
+        torch.set_num_threads(max(1, min(record.threads, usable_cores())))
+        try:
+            again = execute(plan, progress)
+        finally:
+            torch.set_num_threads(threads)
+    assert again.score is not None
+    differing = [n for n in SETUP_FIELDS + CODE_FIELDS if getattr(again, n) != getattr(record, n)]
+    if tolerance is None:
+        same = record.device == "cpu" and not set(differing) & set(SETUP_FIELDS)
+        tolerance = SAME_SETUP_TOLERANCE if same else OTHER_SETUP_TOLERANCE
+    agrees = abs(again.score - record.score) <= tolerance
+    return Verification(record.score, again.score, tolerance, agrees, tuple(differing))
+
+
+def _options(record: Record) -> dict[str, object]:
+    of_task = {k: v for k, v in record.departures.items() if k.startswith(TASK_PREFIX)}
+    return {
+        **{
+            name: getattr(record, name)
+            for name in ("task", "method", "budget", "seed", "split", "engine")
+        },
+        **{name: record.departures.get(name) for name in ("steps", "size")},
+        "data": SYNTHETIC if record.data == SYNTHETIC else None,
+        "device": "cpu" if record.device == "cpu" else "auto",
+        "settings": record.changed_settings | of_task,
+    }

@@ -1,0 +1,1 @@
+"""Many runs at once: on this machine, on Slurm, or in shards."""

@@ -1,0 +1,68 @@
+"""What a sweep has left to do, found before anything is queued."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalbench.errors import UserError
+from evalbench.progress import Progress
+from evalbench.runs.plan import Plan, load_method, make_plan
+from evalbench.runs.runner import finished
+from evalbench.runs.spec import RunSpec
+
+
+@dataclass
+class Agenda:
+    pending: list[Plan] = field(default_factory=list)
+    finished: list[Plan] = field(default_factory=list)
+    refused: dict[str, list[RunSpec]] = field(default_factory=lambda: defaultdict(list))
+
+
+def make_agenda(specs: list[RunSpec], progress: Progress) -> Agenda:
+    """Decodes the data on the way. A run that cannot start is set aside with its reason."""
+    agenda, memory, seen = Agenda(), dict[Any, Any](), set()
+    for spec in specs:
+        try:
+            plan = make_plan(spec, progress, memory)
+            if plan.key in seen:
+                continue
+            seen.add(plan.key)
+            if finished(plan):
+                agenda.finished.append(plan)
+            elif not _repeats_a_constant(plan, seen):
+                agenda.pending.append(plan)
+        except UserError as error:
+            agenda.refused[str(error)].append(spec)
+    return agenda
+
+
+def prepare_for_workers(agenda: Agenda) -> None:
+    """Make the prompts and fetch pretrained weights, so that workers need no lock or network."""
+    from evalbench.runs.execute import build_method
+    from evalbench.training.engine import Engine
+
+    fetched, ready = set(), []
+    for plan in agenda.pending:
+        try:
+            kind, config = load_method(plan.entry, plan.spec, plan.task)
+            plan.problem.prompt_info(kind.needs_for(config))
+            if (
+                kind.is_pretrained(config)
+                and (which := (plan.entry.name, repr(config))) not in fetched
+            ):
+                build_method(plan, Engine.start("cpu"))
+                fetched.add(which)
+            ready.append(plan)
+        except UserError as error:
+            agenda.refused[str(error)].append(plan.spec)
+    agenda.pending = ready
+
+
+def _repeats_a_constant(plan: Plan, seen: set[str]) -> bool:
+    """A method that neither learns nor draws gives every seed seed 0's score."""
+    from evalbench.runs.record import run_key
+
+    if plan.spec.seed == 0 or plan.task.track != "prompt" or plan.spec.split != "test":
+        return False
+    first = run_key(plan.description | {"seed": 0, "limits": vars(plan.budget)})
+    return first in seen and not plan.entry.load().random

@@ -1,0 +1,109 @@
+"""From globs, seeds and lists of settings to the runs of a sweep."""
+
+import itertools
+import math
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from evalbench.errors import UserError, unknown
+from evalbench.runs.collection import matches
+from evalbench.runs.methods import Entry, find_method, named_methods
+from evalbench.runs.spec import TASK_PREFIX, RunSpec
+from evalbench.tasks.registry import built_in_tasks, find_task
+
+DEFAULT_SEEDS = 3
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Part:
+    tasks: str
+    methods: str
+    seeds: int = DEFAULT_SEEDS
+    data: str | None = None
+
+
+def suite(name: str) -> list[Part]:
+    suites = tomllib.loads(Path(__file__).with_name("suites.toml").read_text(encoding="utf-8"))
+    if name.lower() not in suites:
+        raise UserError(unknown("suite", name, suites))
+    return [Part(**part) for part in suites[name.lower()]]
+
+
+def parse_seeds(text: str) -> Sequence[int]:
+    """`5` is seeds 0 to 4; `3-7` and `0,4` name them."""
+    if re.fullmatch(r"\d{1,6}", text) and int(text):
+        return range(int(text))
+    if (span := re.fullmatch(r"(\d{1,6})-(\d{1,6})", text)) and int(span[1]) <= int(span[2]):
+        return range(int(span[1]), int(span[2]) + 1)
+    if re.fullmatch(r"(\d+,)+\d*", text):
+        return [int(seed) for seed in text.split(",") if seed]
+    raise UserError(f"--seeds takes a count (5), a span (3-7) or a list (0,4), not {text!r}.")
+
+
+def shard(specs: list[RunSpec], text: str | None) -> list[RunSpec]:
+    """Every Nth run. Shards may be counted from 0 or from 1: N/N is 0/N."""
+    if text is None:
+        return specs
+    found = re.fullmatch(r"(\d+)/([1-9]\d*)", text)
+    if not found or int(found[1]) > int(found[2]):
+        raise UserError(f"--shard takes I/N with I at most N, such as 2/8, not {text!r}.")
+    return specs[int(found[1]) % int(found[2]) :: int(found[2])]
+
+
+def expand(
+    parts: list[Part],
+    base: RunSpec,
+    seeds: Sequence[int] | None,
+    grid: Mapping[str, Sequence[object]],
+) -> list[RunSpec]:
+    """Seed by seed, so that a sweep cut short has every method. Tracks are never crossed."""
+    specs: dict[str, RunSpec] = {}
+    unused = set(grid)
+    for part in parts:
+        tasks = _named(part.tasks, built_in_tasks(), find_task)
+        for method in _named(part.methods, named_methods(), find_method):
+            entry = find_method(method)
+            track = entry.track or entry.load().track
+            own = _applicable(entry, grid)
+            chosen = seeds or range(part.seeds)
+            if len(specs) + len(tasks) * len(chosen) * math.prod(map(len, own.values())) > MAX_RUNS:
+                raise UserError(f"A sweep can have at most {MAX_RUNS:,} runs. Split it.")
+            for task in (task for task in tasks if find_task(task).track == track):
+                unused -= own.keys()
+                for seed, settings in itertools.product(chosen, _combinations(own)):
+                    changes = {"seed": seed, "settings": settings, "data": part.data or base.data}
+                    spec = replace(base, task=task, method=method, **changes)  # type: ignore[arg-type]
+                    specs[repr(spec)] = spec
+    if not specs:
+        raise UserError("None of these methods is for the track of these tasks.")
+    if unused:
+        raise UserError(f"No method of this sweep has the setting {min(unused)!r}.")
+    return sorted(specs.values(), key=lambda spec: spec.seed)
+
+
+def _named(text: str, known: Iterable[str], require: Callable[[str], object]) -> list[str]:
+    names = []
+    for item in (
+        [text] if Path(text[:255]).is_file() else filter(None, map(str.strip, text.split(",")))
+    ):
+        found = [name for name in known if matches(name, item)]
+        if not found:
+            require(item)  # a file, or else an error with a suggestion
+        names += found or [item]
+    return list(dict.fromkeys(names))
+
+
+def _applicable(entry: Entry, grid: Mapping[str, Sequence[object]]) -> dict[str, Sequence[object]]:
+    """A setting applies to the methods that have it."""
+    own = {key for key in grid if key.startswith(TASK_PREFIX)}
+    if len(own) < len(grid):
+        own |= {field.name for field in fields(entry.load().Config)}
+    return {key: values for key, values in grid.items() if key in own}
+
+
+def _combinations(grid: dict[str, Sequence[object]]) -> Iterator[dict[str, object]]:
+    return (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
