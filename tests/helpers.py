@@ -168,3 +168,22 @@ def with_palette(indices):
     picture = Image.fromarray(indices.astype(np.uint8)).convert("P")
     picture.putpalette(np.random.default_rng(0).integers(0, 256, 768).tolist())
     return picture
+
+
+def write_eyes(names=None):
+    """`frames` and `masks` in the working folder, four each of three people. Returns the frames."""
+    rng, frames = np.random.default_rng(0), []
+    for name in names or [f"{person}_{n}" for person in ("anna", "ben", "cleo") for n in range(4)]:
+        image, labels = rings(rng, (48, 64), 3)
+        save(Path(f"frames/{name}.png"), image), save(Path(f"masks/{name}.png"), labels)
+        frames.append(image)
+    return frames
+
+
+def write_video(name, frames):
+    Path(name).parent.mkdir(exist_ok=True)
+    film = cv2.VideoWriter(str(name), cv2.VideoWriter.fourcc(*"FFV1"), 25, frames[0].shape[1::-1])
+    for frame in frames:
+        film.write(cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
+    film.release()
+    return name

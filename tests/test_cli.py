@@ -23,7 +23,7 @@ def test_missing_data_is_explained_at_once():
 
 def test_a_terminal_is_offered_generated_data(cli, monkeypatch):
     monkeypatch.setattr(run_command, "can_ask", lambda: True)
-    monkeypatch.setattr("typer.confirm", lambda *_, **__: True)
+    monkeypatch.setattr("typer.confirm", lambda question, **_: "generated" in question)
     panel = cli("run --task inp-4 --method s_l --budget smoke").out
     assert "synthetic" in panel and "Not ranked" in panel and "predictions.png" in panel
 

@@ -82,6 +82,7 @@ def test_a_run_gives_the_documented_keys_and_files_and_is_then_reused(cli, inp):
     assert files == {
         "record.json",
         "weights.safetensors",
+        "probe.safetensors",
         "samples.csv",
         "losses.csv",
         "predictions.png",

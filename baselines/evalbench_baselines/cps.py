@@ -12,6 +12,7 @@ from evalbench_baselines.mean_teacher import gaussian_ramp
 
 class CrossPseudoSupervision(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+    tuning = "weight: the best of 0.1 (the source's), 0.5 and 1.5 over two InP validation runs."
 
     @dataclass(frozen=True)
     class Config(FewLabelMethod.Config):

@@ -13,10 +13,11 @@ from evalbench_baselines.strong_view import cutmix, cutmix_boxes, disturb_colour
 
 class FixMatch(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+    tuning = "confidence: the best of 0.95 (the source's), 0.8, 0.6 over two InP validation runs."
 
     @dataclass(frozen=True)
     class Config(FewLabelMethod.Config):
-        confidence: float = 0.95
+        confidence: float = 0.6
 
     config: Config
 

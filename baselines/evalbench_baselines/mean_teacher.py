@@ -14,10 +14,11 @@ WARM_UP = 1 / 30
 
 class MeanTeacher(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+    tuning = "weight: the best of 0.1 (the source's), 1 and 10 over two InP validation runs."
 
     @dataclass(frozen=True)
     class Config(FewLabelMethod.Config):
-        weight: float = 0.1
+        weight: float = 10.0
         decay: float = 0.99
 
     config: Config

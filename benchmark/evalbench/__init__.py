@@ -3,9 +3,8 @@
 The jobs of the command line are functions here. Methods import `evalbench.kit`.
 """
 
-from evalbench.api import (
+from evalbench.api.benchmarking import (
     compare,
-    gaze_stats,
     leaderboard,
     list_data,
     list_methods,
@@ -17,6 +16,17 @@ from evalbench.api import (
     sweep,
     verify,
 )
+from evalbench.api.gaze import gaze_fixations, gaze_import, gaze_recorder, gaze_stats
+from evalbench.api.own import (
+    add_data,
+    check,
+    export,
+    get_data,
+    new_method,
+    new_task,
+    predict,
+    score,
+)
 from evalbench.errors import MissingDataError, RunFailedError, UserError
 from evalbench.version import __version__
 
@@ -25,14 +35,25 @@ __all__ = [
     "RunFailedError",
     "UserError",
     "__version__",
+    "add_data",
+    "check",
     "compare",
+    "export",
+    "gaze_fixations",
+    "gaze_import",
+    "gaze_recorder",
     "gaze_stats",
+    "get_data",
     "leaderboard",
     "list_data",
     "list_methods",
     "list_tasks",
+    "new_method",
+    "new_task",
+    "predict",
     "report",
     "run",
+    "score",
     "speed",
     "submit",
     "sweep",

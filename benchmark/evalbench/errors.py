@@ -11,6 +11,19 @@ class UserError(Exception):
 class MissingDataError(UserError):
     """A data set is not where it should be."""
 
+    def __init__(self, message: str, dataset: str) -> None:
+        super().__init__(message)
+        self.dataset = dataset
+
+
+class NeedsAnswerError(UserError):
+    """A file does not say something that must not be guessed."""
+
+    def __init__(self, file: object, option: str, what: str, otherwise: str = "") -> None:
+        flag = "--" + option.replace("_", "-")
+        super().__init__(f"{file} does not give {what}. Say it with {flag}. {otherwise}".strip())
+        self.option, self.what = option, what
+
 
 class RunFailedError(Exception):
     """Training or prediction produced nothing that can be scored."""

@@ -1,6 +1,7 @@
 """Writing files so that a crash or a full disk loses nothing, and where caches live."""
 
 import csv
+import hashlib
 import io
 import os
 import uuid
@@ -83,3 +84,8 @@ def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

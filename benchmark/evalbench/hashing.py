@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 
 
@@ -19,3 +20,8 @@ def seed_from(*values: object) -> int:
 def hash_order(names: Iterable[str], *salt: object) -> list[str]:
     """The distinct names in an order that looks random and depends on no library's stream."""
     return sorted(set(names), key=lambda name: digest(*salt, name))
+
+
+def natural(name: str) -> list[str]:
+    """A sort key that puts 4 before 12."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -1,12 +1,17 @@
-"""Fingerprints of source code that ignore comments, docstrings and layout."""
+"""Finding source code, and fingerprints of it that ignore comments, docstrings and layout."""
 
 import ast
+import importlib.util
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalbench.errors import UserError
 from evalbench.hashing import digest
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 PACKAGE = Path(__file__).parent
 
@@ -76,3 +81,16 @@ def _analyse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
 
 def _is_inert(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def module_file(module: str) -> Path:
+    spec = importlib.util.find_spec(module)
+    if not (spec and spec.origin):
+        raise UserError(f"The package {module} cannot be found. Install it again.")
+    return Path(spec.origin)
+
+
+def plug_ins(group: str) -> "list[EntryPoint]":
+    from importlib.metadata import entry_points
+
+    return sorted(entry_points(group=group), key=lambda point: point.name)

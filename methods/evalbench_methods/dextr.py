@@ -33,6 +33,10 @@ REDRAWS = 5
 
 
 class Dextr(PromptMethod):
+    """Input: the box round the points plus `margin`, zero-padded and resized, in [0, 255]; then a
+    channel of Gaussians on the points, with peak 255 and a half-maximum width of 10/512 of the
+    side. The output is cleared outside the points' box."""
+
     needs = frozenset({Supervision.MASKS, Supervision.EXTREME_POINTS})
     tuning = "None: the released settings."
 

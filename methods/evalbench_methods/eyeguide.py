@@ -25,6 +25,9 @@ from evalbench.kit import (
 
 
 class EyeGuide(PromptMethod):
+    """Input: the box round the fixations plus `margin`, zero-padded and resized, in [0, 1];
+    then a channel with 1 at the pixel of each gaze sample."""
+
     tuning = "None: the paper's settings."
 
     @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Records into boards. Like is ranked with like, and a gap must be resolved to part two ranks."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import TypeVar
 
 from evalbench.boards.row import Row, Version, version_labels, version_of
 from evalbench.boards.statistics import ALPHA, holm
-from evalbench.hashing import digest
+from evalbench.hashing import digest, natural
 from evalbench.runs.record import Record
 
 T = TypeVar("T")
@@ -54,11 +53,6 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
-
-
-def natural(name: str) -> list[str]:
-    """A sort key that puts 4 before 12."""
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def build_boards(records: Iterable[Record]) -> list[Board]:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from evalbench.boards.board import Board, natural
+from evalbench.boards.board import Board
 from evalbench.boards.row import Measure, Row, headline, in_slice
 from evalbench.boards.statistics import ALPHA, holm
 from evalbench.boards.table import NOTHING, Table, number
 from evalbench.errors import UserError, unknown
+from evalbench.hashing import natural
 
 SLICES = ("class", "person", "convexity", "group", "unseen")
 

@@ -14,7 +14,7 @@ def distance_plot(title: str, rows: list[dict[str, Any]]) -> bytes:
     panels = grouped(rows, lambda row: row["points"])
     with rc_context({"text.parse_math": False}):
         figure = Figure((5.5 * len(panels), 4), layout="constrained")
-        figure.suptitle(f"{title}: {rows[0]['source']} gaze")
+        figure.suptitle(f"{title}: {rows[0]['source']} points")
         for place, (kind, (overall, *classes)) in enumerate(panels.items(), 1):
             axes = figure.add_subplot(1, len(panels), place)
             classes.sort(key=lambda row: row["within_0"])

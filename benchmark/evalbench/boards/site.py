@@ -73,7 +73,9 @@ def _curves(row: Row) -> tuple[list[str], float, float]:
     lines = []
     for curve in curves:
         shares = ((step / max(1, curve[-1][0]), (score - low) / span) for step, _, score in curve)
-        lines.append(" ".join(f"{CURVE_WIDTH * x:.0f},{CURVE_HEIGHT * (1 - y):.0f}" for x, y in shares))
+        lines.append(
+            " ".join(f"{CURVE_WIDTH * x:.0f},{CURVE_HEIGHT * (1 - y):.0f}" for x, y in shares)
+        )
     return lines, low, max(scores)
 
 

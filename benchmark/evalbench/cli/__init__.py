@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from evalbench.cli import data, gaze, leaderboard, listing, records, run, runs, speed, sweep
+from evalbench.cli import (
+    data,
+    gaze,
+    leaderboard,
+    listing,
+    model,
+    new,
+    records,
+    run,
+    runs,
+    speed,
+    sweep,
+)
 from evalbench.errors import RunFailedError, UserError
 from evalbench.version import __version__
 
@@ -25,6 +37,11 @@ app.command("sweep")(sweep.sweep)
 app.command("compare")(records.compare)
 app.command("submit")(records.submit)
 app.command("verify")(records.verify)
+app.command("check")(new.check)
+app.command("predict")(model.predict)
+app.command("export")(model.export)
+app.command("score")(model.score)
+app.add_typer(new.app, name="new")
 app.add_typer(runs.app, name="runs")
 app.add_typer(data.app, name="data")
 app.add_typer(gaze.app, name="gaze")

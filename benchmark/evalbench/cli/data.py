@@ -1,23 +1,47 @@
 """`evalbench data`."""
 
-import typer
+from typing import Annotated
 
+import typer
+from typer import Argument, Option
+
+from evalbench.api import own
 from evalbench.cli import options
 from evalbench.cli.output import print_columns, print_json
+from evalbench.data.catalogue import SOURCES, describe_sources
 
-app = typer.Typer(help="See which data sets are present.", no_args_is_help=True)
+app = typer.Typer(help="See, download and install data sets.", no_args_is_help=True)
 
 
-@app.callback()
-def group() -> None:
-    """Keeps `list` a subcommand while it is the only one."""
+Replace = Annotated[bool, Option("--replace", help="Take the place of the copy that is there.")]
+
+
+@app.command()
+def get(
+    name: Annotated[str, Argument(help="inp or voc.")],
+    url: Annotated[str | None, Option(help="A mirror of the archive.")] = None,
+    replace: Replace = False,
+) -> None:
+    """Download an open data set and check it."""
+    print(f"Installed in {own.get_data(name, url, replace, progress=True)}")
+
+
+@app.command()
+def add(
+    paths: Annotated[list[str], Argument(metavar="[NAME] PATH...", help="Archives or folders.")],
+    replace: Replace = False,
+) -> None:
+    """Install a data set from archives or folders that you obtained elsewhere."""
+    named = len(paths) > 1 and paths[0].lower() in [source.name for source in SOURCES]
+    folder = own.add_data(
+        *paths[named:], name=paths[0] if named else None, replace=replace, progress=True
+    )
+    print(f"Installed in {folder}")
 
 
 @app.command("list")
 def list_data(as_json: options.Json = False) -> None:
     """Show which data sets are present, and how to get the rest."""
-    from evalbench.data.catalogue import describe_sources
-
     sources = describe_sources()
     if as_json:
         print_json(sources)

@@ -1,23 +1,153 @@
 """`evalbench gaze`."""
 
+import re
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
+from evalbench.api import gaze
 from evalbench.cli import options
-from evalbench.cli.output import print_columns, print_json
+from evalbench.cli.output import can_ask, print_columns, print_json
+from evalbench.errors import NeedsAnswerError, UserError, some
 from evalbench.files import write_atomically
-from evalbench.progress import Progress
 
-app = typer.Typer(help="Look at a task's gaze.", no_args_is_help=True)
+T = TypeVar("T")
+app = typer.Typer(help="Record, import and look at gaze.", no_args_is_help=True)
 SHOWN_DISTANCES = (0, 5, 10, 20, 50)
+NUMBERS = ("screen_mm", "distance_mm", "pixels_per_degree")
+
+Screen = Annotated[str | None, Option(metavar="1920x1080", help="In pixels.")]
+ScreenMm = Annotated[str | None, Option(metavar="MM", help="The screen's width.")]
+DistanceMm = Annotated[str | None, Option(metavar="MM", help="From the eyes to the screen.")]
+PerDegree = Annotated[str | None, Option(metavar="PX", help="In place of the two above.")]
+Columns = Annotated[
+    str | None,
+    Option(
+        metavar="time=T,x=X,y=Y",
+        help="For any table; also valid, x2, y2, valid2, stimulus, instance.",
+    ),
+]
+TimeUnit = Annotated[str | None, Option(metavar="s|ms|us|ns")]
+Units = Annotated[
+    str | None, Option(metavar="pixels|fraction", help="Of x and y, from the top left.")
+]
 
 
-@app.callback()
-def group() -> None:
-    """Keeps `stats` a subcommand while it is the only one."""
+@app.command()
+def fixations(
+    file: Annotated[Path, Argument(help="A tracker's export, or a recording.")],
+    screen: Screen = None,
+    screen_mm: ScreenMm = None,
+    distance_mm: DistanceMm = None,
+    pixels_per_degree: PerDegree = None,
+    columns: Columns = None,
+    time_unit: TimeUnit = None,
+    units: Units = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Of the filter.")
+    ] = None,
+) -> None:
+    """Print a file's I-VT fixations as CSV."""
+    given = _answers(screen, screen_mm, distance_mm, pixels_per_degree, columns, time_unit, units)
+    filtering: dict[str, object] = {**options.pairs(settings)}
+    table = _asking(lambda known: gaze.gaze_fixations(file, filtering, True, **known), given)
+    print(table.to_csv(index=False, lineterminator="\n"), end="")
+
+
+@app.command("import")
+def import_files(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Trackers' exports.")],
+    task: Annotated[str, Option(help="The prompt task whose images were shown.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder of recordings.")],
+    data: options.Data = None,
+    placement: Annotated[
+        str | None, Option(metavar="fit|centre|stretch|X,Y,W,H", help="Where images stood.")
+    ] = None,
+    image: Annotated[
+        str | None, Option(metavar="NAME[#ID]", help="What every trial shows.")
+    ] = None,
+    trials: Annotated[str | None, Option(metavar="FILE", help="stimulus, image, instance.")] = None,
+    assign: Annotated[
+        str, Option(metavar="stated|most-looked", help="A trial's object.")
+    ] = "stated",
+    annotator: Annotated[str, Option(metavar="CODE", help="Stored in place of any name.")] = "",
+    screen: Screen = None,
+    screen_mm: ScreenMm = None,
+    distance_mm: DistanceMm = None,
+    pixels_per_degree: PerDegree = None,
+    columns: Columns = None,
+    time_unit: TimeUnit = None,
+    units: Units = None,
+    as_json: options.Json = False,
+) -> None:
+    """Turn trackers' files into recordings of a task's objects."""
+    given = _answers(screen, screen_mm, distance_mm, pixels_per_degree, columns, time_unit, units)
+    given |= {
+        "placement": placement,
+        "image": image,
+        "trials": trials,
+        "assign": assign,
+        "annotator": annotator,
+    }
+    result = _asking(
+        lambda known: gaze.gaze_import(
+            *files, task=task, out=out, data=data, progress=True, **known
+        ),
+        given,
+    )
+    if as_json:
+        print_json(result)
+        return
+    print(f"Imported {result['viewings']:,} viewings, {result['samples']:,} samples.")
+    if result["skipped"]:
+        print(f"Left out: {some(result['skipped'], 8)}")
+    print(f"Next: evalbench check {result['task']}")
+
+
+@app.command()
+def record(
+    task: Annotated[str, Argument(help="A prompt task's name or file.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: TASK-recordings.")] = None,
+    annotator: Annotated[str, Option(metavar="CODE", help="A code, not a name.")] = "A1",
+    source: Annotated[str, Option(metavar="tobii|pointer")] = "tobii",
+    prompt: Annotated[str, Option(metavar="gaze|extreme_points|click")] = "gaze",
+    style: Annotated[str, Option(metavar="free|trace", help="How to look.")] = "free",
+    cue: Annotated[
+        str, Option(metavar="outline|marker", help="How the object is shown.")
+    ] = "outline",
+    check_every: Annotated[int, Option(help="Objects between accuracy checks.")] = 25,
+    run: Annotated[
+        Path | None, Option(help="Annotate images with no mask, using this run.")
+    ] = None,
+    data: options.Data = None,
+    tobii_python: Annotated[str | None, Option(help="A Python with tobii-research.")] = None,
+    tracker: Annotated[str | None, Option(help="Its address, if there are several.")] = None,
+    port: Annotated[int, Option(help="Default: any free one.")] = 0,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Record gaze or clicks on a task's objects, in a page served on this machine."""
+    import webbrowser
+    from contextlib import suppress
+
+    folder = out or Path(f"{Path(task).stem}-recordings")
+    how = {"annotator": annotator, "source": source, "prompt": prompt, "style": style, "cue": cue}
+    python = tobii_python or sys.executable
+    with gaze.gaze_recorder(
+        task, folder, data, run, port, python, tracker, check_every=check_every, **how
+    ) as server:
+        print(
+            f"Open {server.url}\nEach object is saved in {folder} as it ends. Ctrl-C stops.",
+            flush=True,
+        )
+        if browser and can_ask():
+            webbrowser.open(server.url)
+        with suppress(KeyboardInterrupt):
+            server.serve_forever()
+    print(f"\nNext: evalbench check {folder / 'task.toml'}")
 
 
 @app.command()
@@ -28,9 +158,7 @@ def stats(
     as_json: options.Json = False,
 ) -> None:
     """Show, by class, how near gaze comes to the mask and how long viewing takes."""
-    from evalbench.runs.gaze_jobs import task_gaze_stats
-
-    rows = task_gaze_stats(task, data, Progress(shown=True))
+    rows: list[Any] = gaze.gaze_stats(task, data, progress=True).to_dict("records")
     if out:
         from evalbench.boards.gaze_plot import distance_plot
 
@@ -50,4 +178,30 @@ def stats(
         for row in rows
     ]
     print_columns(header, cells, range(2, len(header)))
-    print(f"This gaze is {rows[0]['source']}. Seconds and count are means for each object.")
+    print(f"Source: {rows[0]['source']}. Seconds and count are means for each object.")
+
+
+def _answers(*texts: str | None) -> dict[str, str | None]:
+    return dict(zip(("screen", *NUMBERS, "columns", "time_unit", "units"), texts, strict=True))
+
+
+def _asking(job: Callable[[dict[str, Any]], T], given: dict[str, str | None]) -> T:
+    """At a terminal, what cannot be known becomes a question."""
+    while True:
+        try:
+            return job({key: _parsed(key, text) for key, text in given.items() if text is not None})
+        except NeedsAnswerError as need:
+            if not can_ask():
+                raise
+            given[need.option] = typer.prompt(f"Please give {need.what}", err=True)
+
+
+def _parsed(key: str, text: str) -> object:
+    try:
+        if key == "columns":
+            return options.pairs(list(options.listed(text)), "--columns")
+        if key == "screen":
+            return [int(side) for side in re.split(r"[x×*,]", text.lower())]  # noqa: RUF001
+        return float(text.lower().partition("x")[0].replace(",", ".")) if key in NUMBERS else text
+    except ValueError:
+        raise UserError(f"--{key.replace('_', '-')} cannot be {text!r}.") from None

@@ -21,14 +21,22 @@ Data = Annotated[
 Steps = Annotated[int | None, Option(help="Train this long instead. The run is not ranked.")]
 Size = Annotated[int | None, Option(metavar="PX", help="The input's longer side. Not ranked.")]
 Split = Annotated[
-    str, Option(metavar="test|val", help="val scores on a part of the training side, for tuning.")
+    str, Option(metavar="test|val|all", help="val: for tuning. all: train on everything, for use.")
 ]
 Engine = Annotated[
     str,
     Option(metavar="tuned|float32|plain", help="float32: no bfloat16. plain: stock PyTorch."),
 ]
 Reference = Annotated[bool, Option(help="Include the records that ship with evalbench.")]
+Values = Annotated[str, Option(metavar="0,#ff0000", help="What marks each class in the masks.")]
+Void = Annotated[str | None, Option(metavar="VALUE", help="What marks unlabelled pixels.")]
+Threshold = Annotated[float | None, Option(help="Cut two-class masks with soft edges here.")]
+Init = Annotated[str | None, Option(metavar="RUN", help="Start from its weights. Not ranked.")]
 TaskGlob = Annotated[str, Option(metavar="GLOB", help="Only these tasks, such as 'inp-*'.")]
+
+
+def listed(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(","))))
 
 
 def pairs(texts: list[str] | None, flag: str = "--set") -> dict[str, str]:

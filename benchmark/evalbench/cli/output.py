@@ -46,3 +46,7 @@ def aligned(rows: Sequence[Sequence[str]], numeric: Iterable[int] = ()) -> list[
 def print_columns(header: list[str], rows: list[list[str]], numeric: Iterable[int] = ()) -> None:
     top, *lines = aligned([header, *rows], numeric)
     print(styled(top, BOLD), *lines, sep="\n")
+
+
+def scores_text(scores: dict[str, float]) -> str:
+    return "  ".join(f"{name.replace('_', ' ')}: {score:.1f}" for name, score in scores.items())

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from evalbench.api import own
 from evalbench.cli import options
-from evalbench.cli.output import can_ask, print_json
+from evalbench.cli.output import can_ask, print_json, scores_text
+from evalbench.data.catalogue import find_source
 from evalbench.errors import MissingDataError
 from evalbench.progress import Progress, duration
 from evalbench.runs.spec import RunSpec
@@ -31,6 +33,7 @@ def run(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change a method's setting, or task.KEY."),
     ] = None,
+    init: options.Init = None,
     split: options.Split = "test",
     device: options.Device = "auto",
     engine: options.Engine = "tuned",
@@ -42,7 +45,7 @@ def run(
     from evalbench.tasks.registry import find_task
 
     shared = (task, method, budget, data, steps, size, split, device, engine, runs)
-    spec = options.run_spec(*shared, seed=seed, settings=options.pairs(settings))
+    spec = options.run_spec(*shared, seed=seed, init=init, settings=options.pairs(settings))
     progress = Progress(shown=True)
     with redirect_stdout(sys.stderr):  # a method's own prints must not spoil --json
         try:
@@ -64,6 +67,13 @@ def run(
 
 def _offer_other_data(spec: RunSpec, missing: MissingDataError) -> RunSpec:
     print(missing, file=sys.stderr)
+    if (
+        not spec.data
+        and find_source(missing.dataset).url
+        and typer.confirm("Download it now?", err=True)
+    ):
+        own.get_data(missing.dataset, progress=True)
+        return spec
     if typer.confirm("Run on generated data now?", err=True):
         return replace(spec, data="synthetic")
     raise typer.Exit(2)
@@ -78,13 +88,14 @@ def _print_panel(result: "Run") -> None:
     record = result.record
     height, width = record.limits.size
     lines = {
-        "IoU": f"{result.score:.2f}  on {record.tested:,} {record.split} samples",
+        "IoU": f"{result.score:.2f}  on {record.tested:,} "
+        f"{'training' if record.split == 'all' else record.split} samples",
         **{
-            f"By {kind}": _scores(scores)
+            f"By {kind}": scores_text(scores)
             for kind, scores in record.slices.items()
             if len(scores) < 9 or kind == "class"
         },
-        "Also": _scores(record.metrics),
+        "Also": scores_text(record.metrics),
         "Curve": "  ".join(f"{step:,}: {score:.1f}" for step, _, score in record.curve),
         "Data": f"{record.data}, {record.labelled:,} labelled",
         "Prompt": _prompt(record.prompt) if record.prompt else "",
@@ -100,11 +111,7 @@ def _print_panel(result: "Run") -> None:
     title = f"{record.method} on {record.task} · {record.budget} · seed {record.seed}"
     reused = "finished earlier" if result.reused else None
     Console().print(Panel(grid, title=Text(title), subtitle=reused, expand=False))
-    print(f"Picture: {result.folder / 'predictions.png'}\nCompare: evalbench leaderboard")
-
-
-def _scores(scores: dict[str, float]) -> str:
-    return "  ".join(f"{name.replace('_', ' ')}: {score:.1f}" for name, score in scores.items())
+    print(f"Run: {result.folder}\nLook at predictions.png there, or compare: evalbench leaderboard")
 
 
 def _prompt(prompt: PromptInfo) -> str:

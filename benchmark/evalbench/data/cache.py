@@ -3,18 +3,23 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from PIL import Image
 
 from evalbench.arrays import Array, Size
+from evalbench.data.duplicates import thumbnail
+from evalbench.data.images import lanczos
 from evalbench.data.samples import Listing, Sample
 from evalbench.data.store import Store, from_runs, to_runs, writing_store
-from evalbench.files import cache_folder, locked, write_atomically
+from evalbench.data.video import is_video
+from evalbench.errors import UserError
+from evalbench.files import cache_folder, file_hash, locked, write_atomically
 from evalbench.hashing import digest
 from evalbench.machine import usable_cores
 from evalbench.progress import SILENT, Progress
@@ -30,14 +35,18 @@ class Dataset:
     def __init__(self, listing: Listing, folder: Path) -> None:
         self.name, self.notes, self.folder = listing.name, listing.notes, folder
         self.synthetic = listing.generator is not None
-        self.ids = [sample.id for sample in listing.samples]
-        self.groups = [sample.group for sample in listing.samples]
-        self.sides = [sample.side for sample in listing.samples]
         self.images, self._runs = Store(folder / "images.bin"), Store(folder / "labels.bin")
         index = json.loads((folder / "index.json").read_bytes())
+        self.ids: list[str] = index["ids"]
+        self.groups: list[str] = index["groups"]
+        self.sides: list[str | None] = index["sides"]
         self.facts: list[dict[str, Any]] = index["facts"]
         content = listing.generator or index["contents"]
         self.fingerprint = digest(self.ids, self.groups, content)
+
+    @property
+    def thumbnails(self) -> Array:
+        return Store(self.folder / "thumbnails.bin")[0]
 
     def has_labels(self, position: int) -> bool:
         return self._runs[position].size > 0
@@ -52,9 +61,13 @@ class Dataset:
 
 
 def load(listing: Listing, size: Size | None, progress: Progress = SILENT) -> Dataset:
+    if listing.problems:
+        more = "\nevalbench check TASK lists all problems." if listing.problems[1:] else ""
+        raise UserError(listing.problems[0] + more)
     place = listing.generator or str(listing.folder and listing.folder.resolve())
     slot = cache_folder() / "decoded" / f"{listing.name}-{digest(place, size, listing.part)}"
-    stamps = [(s.id, [_stamp(file) for file in s.files]) for s in listing.samples]
+    stamps = [(s.id + s.group, [_stamp(file) for file in s.files]) for s in listing.samples]
+    stamps += [(clip.id + clip.group, [_stamp(clip.video.path)]) for clip in listing.clips]
     version = digest(stamps, suite_hash("arrays", "data"))
     folder = built_once(slot, version, lambda to: _decode(listing, size, to, progress), progress)
     return Dataset(listing, folder)
@@ -79,12 +92,16 @@ def built_once(slot: Path, version: str, build: Callable[[Path], None], progress
     return folder
 
 
-def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on all cores, with few results held at once."""
     threads = min(usable_cores(), 16)
     with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(items), 16 * threads):
-            yield from pool.map(work, items[start : start + 16 * threads])
+        running = deque[Future[R]]()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > 4 * threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
 
 
 def _stamp(file: Path) -> tuple[str, int, int, int]:
@@ -93,33 +110,49 @@ def _stamp(file: Path) -> tuple[str, int, int, int]:
 
 
 def _decode(listing: Listing, size: Size | None, folder: Path, progress: Progress) -> None:
-    def prepare(sample: Sample) -> tuple[Array, Array, str, dict[str, Any]]:
+    def prepare(sample: Sample) -> tuple[Array, Array, Array, dict[str, Any]]:
         decoded = sample.read()
         runs = np.empty(0) if decoded.labels is None else to_runs(decoded.labels)
-        # JPEG decoders differ in the last bit, so only the file's bytes are the same everywhere.
-        lossy = sample.files and sample.files[0].suffix.lower() in (".jpg", ".jpeg")
-        content = hashlib.sha256(sample.files[0].read_bytes() if lossy else decoded.image.tobytes())
-        content.update(runs.tobytes())
-        image = decoded.image if size is None else _lanczos(decoded.image, size)
-        return image, runs, digest(content.hexdigest(), decoded.facts), decoded.facts
+        content = hashlib.sha256(_identifying_bytes(sample, decoded.image) + runs.tobytes())
+        image = decoded.image if size is None else lanczos(decoded.image, size)
+        entry = {
+            "ids": sample.id,
+            "groups": sample.group,
+            "sides": sample.side,
+            "facts": decoded.facts,
+        }
+        return (
+            image,
+            runs,
+            thumbnail(image),
+            entry | {"contents": digest(content.hexdigest(), decoded.facts)},
+        )
 
-    contents, facts = [], []
+    index: dict[str, Any] = defaultdict(list)
+    samples, thumbnails = chain(listing.samples, *(clip.samples() for clip in listing.clips)), []
+    total = len(listing.samples) + sum(clip.count for clip in listing.clips)
     verb = "Generating" if listing.generator else "Decoding"
     with (
         writing_store(folder / "images.bin") as images,
         writing_store(folder / "labels.bin") as labels,
-        progress.bar(f"{verb} {listing.name} (once)", len(listing.samples)) as advance,
+        writing_store(folder / "thumbnails.bin") as small,
+        progress.bar(f"{verb} {listing.name} (once)", total) as advance,
     ):
-        for image, runs, content, found in in_threads(prepare, listing.samples):
+        for image, runs, detail, entry in in_threads(prepare, samples):
             images.add(image)
             labels.add(runs)
-            contents.append(content)
-            facts.append(found)
+            thumbnails.append(detail)
+            for key, value in entry.items():
+                index[key].append(value)
             advance()
-    index = {"contents": digest(contents), "facts": facts}
+        small.add(np.stack(thumbnails))
+    index["contents"] = digest(index["contents"], *(file_hash(c.video.path) for c in listing.clips))
     write_atomically(folder / "index.json", json.dumps(index))
 
 
-def _lanczos(image: Array, size: Size) -> Array:
-    picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
-    return np.asarray(picture.resize(size[::-1], Image.Resampling.LANCZOS)).reshape(*size, -1)
+def _identifying_bytes(sample: Sample, image: Array) -> bytes:
+    """Lossy decoders differ in the last bit, so only their files are the same everywhere."""
+    if sample.files and is_video(sample.files[0]):
+        return b""
+    lossy = sample.files and sample.files[0].suffix.lower() in (".jpg", ".jpeg")
+    return sample.files[0].read_bytes() if lossy else image.tobytes()

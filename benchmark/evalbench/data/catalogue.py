@@ -24,6 +24,9 @@ class Source:
     layout: str
     reader: str  # module with `list_samples(folder)`
     generator: str  # module with `list_samples(name)`
+    marker: str  # a glob that finds its root within an archive
+    url: str | None = None  # only where no terms must be agreed to first
+    checksum: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -39,8 +42,10 @@ class Source:
             raise MissingDataError(
                 f"No {self.name} data: {folder} {state}.\n"
                 f"Get it: {self.obtain}\n"
-                f"Put it in that folder ({self.layout}), or point to it with --data DIR.\n"
-                "To try the same protocol on generated data, add --data synthetic."
+                f"Put it in that folder ({self.layout}), as `evalbench data add {self.name} PATH` "
+                "does, or point to it with --data DIR.\n"
+                "To try the same protocol on generated data, add --data synthetic.",
+                self.name,
             )
         return folder / self.name if (folder / self.name).is_dir() else folder
 
@@ -60,24 +65,32 @@ SOURCES = (
         obtain="ask Meta for OpenEDS-2019 (Garbin et al. 2019), semantic segmentation part.",
         layout="Semantic_Segmentation_Dataset/ beside the userID mapping files",
         reader="openeds",
+        marker="Semantic_Segmentation_Dataset",
         generator="synthetic_eyes",
     ),
     Source(
         "inp",
         "InP: 1,756 infrared frames of 8 people with iris and pupil masks",
         terms="ITMO CV lab with NPP VIDEOMIX; no licence stated",
-        obtain="download https://github.com/itmo-cv-lab/eye-tracking-dataset (no sign-up).",
+        obtain="run `evalbench data get inp` (github.com/itmo-cv-lab/eye-tracking-dataset).",
         layout="IrisEye/ beside PupilEye/",
         reader="inp",
+        marker="IrisEye",
+        # No checksum: GitHub does not promise the same bytes. Every frame is checked instead.
+        url="https://github.com/itmo-cv-lab/eye-tracking-dataset/archive/"
+        "6fdcdee5868ffb978ca20ad9398a7794ca22dadf.zip",
         generator="synthetic_eyes",
     ),
     Source(
         "voc",
         "PASCAL VOC2012: photos with a mask for each object",
         terms="Everingham et al.; the photos are under Flickr's terms",
-        obtain="download VOCtrainval_11-May-2012.tar from the PASCAL VOC site (2 GB).",
+        obtain="run `evalbench data get voc` (2 GB, from the PASCAL VOC site).",
         layout="VOCdevkit/VOC2012/",
         reader="voc",
+        marker="ImageSets/Segmentation/train.txt",
+        url="https://thor.robots.ox.ac.uk/pascal/VOC/voc2012/VOCtrainval_11-May-2012.tar",
+        checksum="md5:6cd6e144f989b92b3379bac3b3de84fd",
         generator="synthetic_objects",
     ),
     Source(
@@ -87,6 +100,7 @@ SOURCES = (
         obtain="accept the terms at https://www.cellpose.org and download the training set.",
         layout="NNN_img.png beside NNN_masks.png",
         reader="cellpose",
+        marker="*_masks.png",
         generator="synthetic_objects",
     ),
     Source(
@@ -97,6 +111,7 @@ SOURCES = (
         "https://github.com/med-air/GazeMedSeg links to.",
         layout="images/, masks/ and kvasir_fixation.csv",
         reader="kvasir",
+        marker="masks",
         generator="synthetic_objects",
     ),
 )

@@ -3,7 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from evalbench.data.images import IMAGE_SUFFIXES, read_image, read_indices
+from evalbench.data.images import COLOUR, IMAGE_SUFFIXES, read_image
+from evalbench.data.masks import read_indices
 from evalbench.data.objects import describe_objects
 from evalbench.data.samples import Decoded, Listing, Sample, files_by_stem
 
@@ -20,6 +21,6 @@ def list_samples(folder: Path) -> Listing:
 
 
 def _read(picture: Path, masks: Path) -> Decoded:
-    image = read_image(picture, channels=3)
+    image = read_image(picture, COLOUR)
     labels = read_indices(masks, image)
     return Decoded(image, labels, {"objects": describe_objects(labels)})

@@ -1,99 +1,143 @@
-"""Reading image and mask files."""
+"""Reading image files: any common format and depth, to 8-bit grey or RGB."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
-from evalbench.arrays import Array
-from evalbench.errors import UserError, some
+from evalbench.arrays import Array, Size
+from evalbench.data.files import Reading
+from evalbench.errors import UserError
 
 MAX_PIXELS = 64_000_000
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+GREY, COLOUR = Reading(channels=1, white=65535), Reading(channels=3, white=65535)
+EXIF_ORIENTATION = 0x0112
+# For each EXIF orientation: quarter turns to the left, then whether to mirror.
+TURNS = {
+    2: (0, True),
+    3: (2, False),
+    4: (2, True),
+    5: (3, True),
+    6: (3, False),
+    7: (1, True),
+    8: (1, False),
+}
 
 
 @contextmanager
-def _decoding(path: Path) -> Iterator[None]:
+def decoding(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise _too_large(path, "far more") from None
+    except (OSError, ValueError, SyntaxError, EOFError, IndexError, KeyError, TypeError) as error:
         raise UserError(f"{path} cannot be read ({error}). Replace it with a good copy.") from None
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    with _decoding(path), Image.open(path) as file:
-        if file.width * file.height > MAX_PIXELS:
-            raise UserError(
-                f"{path} is {file.width} x {file.height} pixels; the limit is "
-                f"{MAX_PIXELS // 10**6} megapixels. Cut it into tiles."
-            )
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse those
+    with decoding(path), Image.open(path) as file:
+        require_pixels(path, file.height, file.width)
         yield file
 
 
-def read_image(path: Path, channels: int) -> Array:
-    """(H, W, channels) uint8, grey or RGB, however the file stores it."""
-    with _opened(path) as file:
-        image: Image.Image = file
-        if file.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits at 255
-            image = Image.fromarray((np.asarray(file) / 257).round().clip(0, 255).astype(np.uint8))
-        pixels = np.asarray(image.convert("L" if channels == 1 else "RGB"))
-    return pixels.reshape(*pixels.shape[:2], channels)
+def require_pixels(path: Path, height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise _too_large(path, f"{width} x {height}")
 
 
-def read_indices(path: Path, image: Array) -> Array:
-    """The whole numbers in `image`'s mask file. A palette gives indices, not brightness."""
-    if path.suffix.lower() == ".npy":
-        with _decoding(path):
-            values = np.load(path, allow_pickle=False)
-    else:
-        with _opened(path) as file:
-            values = np.asarray(file.convert(file.mode[:-1]) if "A" in file.mode else file)
-    if values.ndim == 3 and (values == values[..., :1]).all():
-        values = values[..., 0]
-    if values.ndim != 2:
-        raise UserError(f"{path} has several channels. Save it with one number a pixel.")
-    kind = values.dtype.kind
-    if kind not in "biuf" or (kind == "f" and (values % 1 != 0).any()):
-        raise UserError(f"{path} holds values that are not whole numbers. Save it as integers.")
-    _require_size(path, values, image)
-    indices: Array = values.astype(np.int64) if kind in "bf" else values
-    return indices
+def read_image(path: Path, reading: Reading) -> Array:
+    """(H, W, channels) uint8, as the file stores it: EXIF rotation is not applied."""
+    return to_8_bits(path, read_stored(path, reading.planes)[0], reading)
 
 
-def read_classes(path: Path, image: Array, classes: int) -> Array:
-    values = read_indices(path, image)
-    if values.min() < 0 or values.max() >= classes:
-        strays = np.unique(values[(values < 0) | (values >= classes)])
-        raise UserError(
-            f"{path} holds the value {some(strays)}, but the classes are 0 to {classes - 1}. "
-            "Correct the mask."
+def read_upright(path: Path, reading: Reading) -> tuple[Array, int]:
+    """As a viewer shows it, and the EXIF orientation that made it so."""
+    pixels, orientation = read_stored(path, reading.planes)
+    return turned(to_8_bits(path, pixels, reading), orientation), orientation
+
+
+def read_stored(path: Path, planes: tuple[int, ...] = ()) -> tuple[Array, int]:
+    """(H, W) or (H, W, 3) at the file's own depth, and its EXIF orientation."""
+    if (chosen := tiff_planes(path, planes)) is not None:
+        return chosen, 1
+    with opened(path) as file:
+        # Pillow turns a TIFF upright as it loads it, and cuts 16-bit colour to 8 bits.
+        deep_colour = file.mode.startswith("RGB") and any(";16" in str(t[3]) for t in file.tile)
+        file.load()
+        orientation = int(file.getexif().get(EXIF_ORIENTATION, 1))
+        if deep_colour:
+            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+            return np.atleast_3d(np.asarray(pixels))[..., 2::-1], orientation
+        plain = file.mode in ("L", "RGB", "F") or file.mode.startswith("I")
+        grey = file.mode in ("1", "LA")
+        return np.asarray(file if plain else file.convert("L" if grey else "RGB")), orientation
+
+
+def tiff_planes(path: Path, planes: tuple[int, ...]) -> Array | None:
+    """The chosen pages or channels of a TIFF that is not one plain picture; else None."""
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return None
+    import tifffile
+
+    with decoding(path), tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        sizes = dict(zip(series.axes, series.shape, strict=True))
+        require_pixels(path, sizes["Y"], sizes["X"])
+        count = series.size // (sizes["Y"] * sizes["X"])
+        is_colour = series.keyframe.photometric not in (0, 1) and count == sizes.get("S", 1) <= 4
+        if len(file.series) == 1 and (count == 1 or (is_colour and not planes)):
+            return None
+        count *= len(file.series)
+        if not planes or max(planes) >= count:
+            raise UserError(
+                f"{path} has {count} pages or channels. Say which to use, counted from 0: "
+                "--planes 0 or --planes 0,1,2 (in a task file, planes = [0])."
+            )
+        stacks = (
+            np.moveaxis(s.asarray(), [s.axes.index(a) for a in "YX"], [-2, -1]) for s in file.series
         )
-    return values
+        flat = [plane for stack in stacks for plane in stack.reshape(-1, *stack.shape[-2:])]
+        return flat[planes[0]] if len(planes) == 1 else np.dstack([flat[index] for index in planes])
 
 
-def read_binary(path: Path, image: Array) -> Array:
-    """A two-tone mask as booleans. White may be 1, 255 or 65,535; JPEG noise is cut at half."""
-    with _opened(path) as file:
-        lossy = file.format == "JPEG"
-        values = np.asarray(file if file.mode.startswith("I") else file.convert("L"))
-    _require_size(path, values, image)
-    if lossy:
-        return values > 127
-    white = values.max()
-    if ((values != 0) & (values != white)).any():
-        raise UserError(
-            f"{path} holds the values {some(np.unique(values), 5)}, but this mask must have two: "
-            "0 outside and one value, such as 255, inside. Correct the mask."
+def to_8_bits(path: Path, pixels: Array, reading: Reading) -> Array:
+    if pixels.dtype != np.uint8:
+        if reading.white is None:
+            raise UserError(
+                f"{path} is deeper than 8 bits (its values reach {pixels.max():g}), and no scaling "
+                "is known. In the task's [files], say which value is white, as in white = 4095."
+            )
+        scaled = (pixels.astype(np.float32) - reading.black) * (
+            255 / (reading.white - reading.black)
         )
-    return values > 0
-
-
-def _require_size(path: Path, mask: Array, image: Array) -> None:
-    if mask.shape != image.shape[:2]:
-        raise UserError(
-            f"{path} is {mask.shape[1]} x {mask.shape[0]} pixels, but its image is "
-            f"{image.shape[1]} x {image.shape[0]}. Save the mask at the image's size."
+        pixels = np.nan_to_num(scaled).round().clip(0, 255).astype(np.uint8)
+    if (pixels.ndim == 3) != (reading.channels == 3):
+        pixels = cv2.cvtColor(
+            pixels, cv2.COLOR_RGB2GRAY if pixels.ndim == 3 else cv2.COLOR_GRAY2RGB
         )
+    return pixels.reshape(*pixels.shape[:2], reading.channels)
+
+
+def turned(array: Array, orientation: int) -> Array:
+    quarters, mirror = TURNS.get(orientation, (0, False))
+    upright = np.rot90(array, quarters)
+    return np.ascontiguousarray(upright[:, ::-1] if mirror else upright)
+
+
+def lanczos(image: Array, size: Size) -> Array:
+    if image.shape[:2] == size:
+        return image
+    picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+    return np.asarray(picture.resize(size[::-1], Image.Resampling.LANCZOS)).reshape(*size, -1)
+
+
+def _too_large(path: Path, size: str) -> UserError:
+    limit = MAX_PIXELS // 10**6
+    return UserError(f"{path} has {size} pixels; the limit is {limit} million. Cut it into tiles.")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from evalbench.data.images import IMAGE_SUFFIXES, read_binary, read_image
+from evalbench.data.images import GREY, IMAGE_SUFFIXES, read_image
+from evalbench.data.masks import read_binary
 from evalbench.data.samples import Decoded, Listing, Sample, files_by_stem, partner
 from evalbench.errors import UserError
 
@@ -33,7 +34,7 @@ def list_samples(folder: Path) -> Listing:
 
 
 def _read(frame: Path, iris: Path, pupil: Path) -> Decoded:
-    image = read_image(frame, channels=1)
+    image = read_image(frame, GREY)
     labels = read_binary(iris, image).astype(np.int16)
     labels[read_binary(pupil, image)] = 2
     return Decoded(image, labels)

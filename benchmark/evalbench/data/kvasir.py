@@ -7,7 +7,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from evalbench.arrays import Array
-from evalbench.data.images import IMAGE_SUFFIXES, read_binary, read_image
+from evalbench.data.images import COLOUR, IMAGE_SUFFIXES, read_image
+from evalbench.data.masks import read_binary
 from evalbench.data.objects import describe_objects
 from evalbench.data.samples import Decoded, Listing, Sample, files_by_stem, partner
 from evalbench.data.tables import Table
@@ -49,7 +50,7 @@ def _read_fixations(path: Path, names: frozenset[str]) -> dict[str, Array]:
 
 
 def _read(photo: Path, mask: Path, fixations: Callable[[], dict[str, Array]]) -> Decoded:
-    image = read_image(photo, channels=3)
+    image = read_image(photo, COLOUR)
     labels = read_binary(mask, image).astype(np.int16)
     rows = fixations()[photo.stem] * (image.shape[1], image.shape[0], 1, 1) - (0.5, 0.5, 0, 0)
     objects = [one | {"fixations": rows.round(3).tolist()} for one in describe_objects(labels)]

@@ -4,7 +4,8 @@ import json
 from functools import partial
 from pathlib import Path
 
-from evalbench.data.images import read_classes, read_image
+from evalbench.data.images import GREY, read_image
+from evalbench.data.masks import read_classes
 from evalbench.data.samples import Decoded, Listing, Sample, Side, files_by_stem, partner
 from evalbench.errors import UserError, some
 
@@ -66,5 +67,5 @@ def _read_people(mapping: Path) -> dict[str, str]:
 
 
 def _read(frame: Path, labels: Path) -> Decoded:
-    image = read_image(frame, channels=1)
+    image = read_image(frame, GREY)
     return Decoded(image, read_classes(labels, image, CLASSES))

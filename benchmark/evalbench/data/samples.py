@@ -1,14 +1,17 @@
 """What a reader gives: a list of samples that are decoded only on demand."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from evalbench.arrays import Array
+from evalbench.data.video import Video
 from evalbench.errors import UserError
 
+UNKNOWN = "?"  # the person in an image whose name does not say
 Side = Literal["train", "test"]
 
 
@@ -29,6 +32,27 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Clip:
+    """A video of unlabelled frames."""
+
+    id: str
+    group: str
+    video: Video
+    channels: int
+    step: int
+
+    @property
+    def count(self) -> int:
+        return -(-self.video.count // self.step)
+
+    def samples(self) -> Iterator[Sample]:
+        for number, frame in self.video.frames(self.channels, self.step):
+            yield Sample(
+                f"{self.id}/{number}", self.group, partial(Decoded, frame, None), (self.video.path,)
+            )
+
+
+@dataclass(frozen=True)
 class Listing:
     name: str
     samples: list[Sample]
@@ -36,6 +60,8 @@ class Listing:
     generator: str | None = None  # version and seed: generated pixels may differ by machine
     part: str = ""  # names a selection of the samples, which then has a cache of its own
     notes: tuple[str, ...] = ()  # what a reader of the board must be told
+    clips: list[Clip] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # faults found without decoding
 
 
 def files_by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:

@@ -9,6 +9,8 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from evalbench.errors import UserError, some
 
 if TYPE_CHECKING:
@@ -65,8 +67,8 @@ class Table:
         """The columns under the names asked for, indexed by line. Empty rows are dropped."""
         import pandas
 
-        places = {self._place(name): name for name in (*numbers, *texts)}
-        text_places = [self._place(name) for name in texts]
+        places = {f"c{self._place(name)}": name for name in (*numbers, *texts)}
+        text_places = [f"c{self._place(name)}" for name in texts]
 
         def parse(decimal: str, rows: int | None = None) -> "DataFrame":
             with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
@@ -75,13 +77,15 @@ class Table:
                     sep=self.separator,
                     skiprows=self.header_line,
                     header=0,
-                    names=range(len(self.names)),
+                    names=[f"c{place}" for place in range(len(self.names))],
                     usecols=list(places),
                     index_col=False,
-                    dtype=dict.fromkeys(text_places, "category"),
+                    dtype=dict.fromkeys(text_places, object),
                     decimal=decimal,
                     nrows=rows,
-                    na_values=MISSING,
+                    na_values={
+                        place: [""] if place in text_places else MISSING for place in places
+                    },
                     keep_default_na=False,
                     skip_blank_lines=False,
                     skipinitialspace=True,
@@ -97,7 +101,11 @@ class Table:
             raise UserError(f"{self.path} cannot be read as a table: {error}") from None
         frame.index += self.header_line + 2
         for name in texts:
-            frame[name] = frame[name].map(str.strip, na_action="ignore")
+            codes, cells = pandas.factorize(frame[name])  # strip each distinct text only once
+            merged, stripped = pandas.factorize(
+                np.array([*(c.strip() or None for c in cells), None])
+            )
+            frame[name] = pandas.Categorical.from_codes(merged[codes], pandas.Index(stripped))
         for name in numbers:
             frame[name] = self.as_numbers(frame[name], commas)
         frame = frame.dropna(how="all")
@@ -111,7 +119,6 @@ class Table:
         return frame
 
     def as_numbers(self, column: "Series", decimal_commas: bool = False) -> "Series":
-        import numpy as np
         import pandas
 
         values = column

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from evalbench.arrays import VOID
-from evalbench.data.images import read_image, read_indices
+from evalbench.data.images import COLOUR, read_image
+from evalbench.data.masks import read_indices
 from evalbench.data.objects import describe_objects
 from evalbench.data.samples import Decoded, Listing, Sample
 from evalbench.data.tables import read_names
@@ -38,7 +39,7 @@ def list_samples(folder: Path) -> Listing:
 
 
 def _read(photo: Path, instances: Path, classes: Path) -> Decoded:
-    image = read_image(photo, channels=3)
+    image = read_image(photo, COLOUR)
     labels = read_indices(instances, image).astype(np.int32)
     labels[labels == FILE_VOID] = VOID
     objects = describe_objects(labels, read_indices(classes, image))

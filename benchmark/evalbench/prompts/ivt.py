@@ -94,6 +94,15 @@ def choose_eye(eyes: list[Array], rule: str) -> Array:
     return both
 
 
+def fuse_eyes(times: Array, eyes: list[Array]) -> Array:
+    """One raw track. An eye's short loss is bridged first, or the average would jump; where both
+    were lost, the track stays lost."""
+    if len(eyes) == 1:
+        return eyes[0]
+    filled = [fill_gaps(times, eye, TOBII_DEFAULTS.fill_gaps_ms / 1000) for eye in eyes]
+    return np.where(np.isnan(choose_eye(eyes, "average")), np.nan, choose_eye(filled, "average"))
+
+
 def smooth(points: Array, settings: IvtSettings) -> Array:
     """A centred window, which narrows evenly near gaps and at the ends."""
     average = np.median if settings.smoothing == "median" else np.mean

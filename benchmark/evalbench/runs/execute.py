@@ -4,26 +4,28 @@ import random
 import time
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from evalbench.errors import RunFailedError, UserError
+from evalbench.errors import RunFailedError, UserError, some
 from evalbench.files import csv_text, write_atomically
 from evalbench.hashing import seed_from
 from evalbench.progress import Progress
 from evalbench.runs import environment, tracks
+from evalbench.runs.card import WEIGHTS_FILE, store_card, store_source
 from evalbench.runs.plan import Plan, load_method
 from evalbench.runs.record import RECORD_FILE, Record
 from evalbench.scoring.picture import predictions_png
-from evalbench.training.checkpoint import save_weights
+from evalbench.training.checkpoint import save_weights, start_from
 from evalbench.training.engine import Engine
 from evalbench.training.loop import Trainer
 from evalbench.training.method import Method, Setup
 
-WEIGHTS_FILE, SAMPLES_FILE, PICTURE_FILE = "weights.safetensors", "samples.csv", "predictions.png"
+SAMPLES_FILE, PICTURE_FILE = "samples.csv", "predictions.png"
 
 
 class Predictor:
@@ -59,19 +61,23 @@ def build_method(plan: Plan, engine: Engine) -> Method:
     return kind(config, setup).to(engine.device)
 
 
-def execute(plan: Plan, progress: Progress) -> Record:
+def execute(plan: Plan, progress: Progress, pause_at: int | None = None) -> Record:
     threads = torch.get_num_threads()
     try:
-        return _execute(plan, progress)
+        with plan.entry.blame():
+            return _execute(plan, progress, pause_at)
     finally:
         torch.set_num_threads(threads)  # a resumed run goes on with the count it began with
 
 
-def _execute(plan: Plan, progress: Progress) -> Record:
+def _execute(plan: Plan, progress: Progress, pause_at: int | None) -> Record:
     engine = Engine.start(plan.spec.device, plan.spec.engine)
     method = build_method(plan, engine)
+    store_source(plan)
+    if plan.spec.init and (fresh := start_from(Path(plan.spec.init) / WEIGHTS_FILE, method)):
+        progress.say(f"Not in --init, or of another shape there, so started afresh: {some(fresh)}")
     try:
-        results = _train_and_score(plan, method, progress)
+        results = _train_and_score(plan, method, progress, pause_at)
     except (UserError, OSError):
         raise  # about the request or the machine, not the method; the checkpoint stays
     except Exception as error:
@@ -86,21 +92,25 @@ def _execute(plan: Plan, progress: Progress) -> Record:
     return record
 
 
-def _train_and_score(plan: Plan, method: Method, progress: Progress) -> dict[str, Any]:
+def _train_and_score(
+    plan: Plan, method: Method, progress: Progress, pause_at: int | None
+) -> dict[str, Any]:
     needs, predict = method.needs_for(method.config), Predictor(method)
     scorer = tracks.scorer(plan.problem, needs, predict, method.threshold)
     data = plan.problem.training_data(needs)
     plan.problem.prompt_info(needs)  # makes the prompts now, off the training clock
     curve = None if plan.budget.name == "smoke" else scorer.score
     engine, folder = method.setup.engine, plan.folder
-    trainer = Trainer(method, plan.budget, engine, plan.spec.seed, folder, curve, progress)
+    trainer = Trainer(
+        method, plan.budget, engine, plan.spec.seed, folder, curve, progress, pause_at
+    )
     method.fit(data, trainer)
     position = trainer.finish()
     torch.manual_seed(seed_from(plan.spec.seed, "prediction"))
     predict.seconds, predict.samples = 0.0, 0
     evaluation = scorer.evaluate()
     predict_seconds = predict.seconds / predict.samples
-    save_weights(folder / WEIGHTS_FILE, method, {})
+    save_weights(folder / WEIGHTS_FILE, method, {"card": store_card(plan)})
     write_atomically(folder / SAMPLES_FILE, csv_text(evaluation.samples + evaluation.other_samples))
     write_atomically(folder / PICTURE_FILE, predictions_png(evaluation.samples, scorer.example))
     points = [*position.curve, (position.steps, position.seconds, evaluation.score)]

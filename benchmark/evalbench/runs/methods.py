@@ -1,19 +1,24 @@
 """Finding methods by name or file. Nothing here imports torch until a method is loaded."""
 
+import errno
 import importlib
 import importlib.util
+import inspect
 import sys
 import tomllib
+import traceback
 import types
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalbench import schema
-from evalbench.errors import UserError, some, unknown
+from evalbench.errors import RunFailedError, UserError, some, unknown
 from evalbench.hashing import digest
-from evalbench.source import code_hash, with_local_imports
+from evalbench.source import code_hash, module_file, plug_ins, with_local_imports
 from evalbench.tasks.budgets import BudgetRule
 
 if TYPE_CHECKING:
@@ -49,7 +54,7 @@ class Entry:
         """The folder from which its source is imported."""
         if self.is_file:
             return Path(self.target).parent
-        origin = _origin(self.target.partition(":")[0].partition(".")[0])
+        origin = module_file(self.target.partition(":")[0].partition(".")[0])
         return origin.parents[1] if origin.name == "__init__.py" else origin.parent
 
     def code_hash(self) -> str:
@@ -57,12 +62,27 @@ class Entry:
             code_hash(self.source_files()), self.settings, schema.changed_fields(self.paper)
         )
 
+    @contextmanager
+    def blame(self) -> Iterator[None]:
+        """Turn an error that passed through the user's own source into a message with its lines."""
+        own = set() if self.target.startswith(PACKAGES) else set(map(str, self.source_files()))
+        try:
+            yield
+        except (UserError, RunFailedError):
+            raise
+        except Exception as error:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in own]
+            if not frames or getattr(error, "errno", None) == errno.ENOSPC:
+                raise
+            lines = "".join(traceback.format_list(frames[-3:]))
+            raise UserError(f"in {self.name}:\n{lines}{type(error).__name__}: {error}") from error
+
     def load(self) -> "type[Method]":
-        if self.is_file:
-            return _class_in_file(Path(self.target), self.source_files())
-        module, _, name = self.target.partition(":")
-        found: type[Method] = getattr(importlib.import_module(module), name)
-        return found
+        with self.blame():
+            if self.is_file:
+                return _with_sound_config(_class_in_file(Path(self.target), self.source_files()))
+            module, _, name = self.target.partition(":")
+            return _with_sound_config(getattr(importlib.import_module(module), name))
 
     def configure(self, kind: "type[Method]", settings: dict[str, object]) -> Any:
         values = self.settings | schema.from_text(kind.Config, settings)
@@ -78,16 +98,19 @@ class Entry:
 def named_methods() -> dict[str, Entry]:
     entries = {}
     for package in PACKAGES:
-        table = _origin(package).parent / "methods.toml"
+        table = module_file(package).parent / "methods.toml"
         for name, values in tomllib.loads(table.read_text(encoding="utf-8")).items():
             full = values | {"name": name, "target": f"{package}.{values['target']}"}
             entries[name] = schema.load(Entry, full, table)
+    for point in plug_ins("evalbench.methods"):
+        name = point.name.lower().replace("-", "_")
+        entries.setdefault(name, Entry(name, point.value, summary=f"From {point.module}"))
     return entries
 
 
 def describe_methods() -> list[dict[str, object]]:
     entries = named_methods().values()
-    return [{"name": one.name, "track": one.track, "summary": one.summary} for one in entries]
+    return [{"name": one.name, "track": one.track or "", "summary": one.summary} for one in entries]
 
 
 def find_method(name: str) -> Entry:
@@ -100,13 +123,6 @@ def find_method(name: str) -> Entry:
     if key not in named_methods():
         raise UserError(unknown("method", name, named_methods()))
     return named_methods()[key]
-
-
-def _origin(module: str) -> Path:
-    spec = importlib.util.find_spec(module)
-    if not (spec and spec.origin):
-        raise UserError(f"The package {module} cannot be found. Install it again.")
-    return Path(spec.origin)
 
 
 def _class_in_file(file: Path, sources: list[Path]) -> "type[Method]":
@@ -137,3 +153,18 @@ def _class_in_file(file: Path, sources: list[Path]) -> "type[Method]":
         found = some(sorted(kind.__name__ for kind in final)) or "none"
         raise UserError(f"{file} must define one subclass of evalbench.kit.Method; found {found}.")
     return final[0]
+
+
+def _with_sound_config(kind: "type[Method]") -> "type[Method]":
+    """A setting that is no dataclass field would be missing from `--set` and from the record."""
+    decorated = "__dataclass_fields__" in vars(kind.Config)
+    declared = inspect.get_annotations(kind.Config) if decorated else {}
+    for name, value in vars(kind.Config).items():
+        plain = not name.startswith("_") and isinstance(value, int | float | str | tuple)
+        if plain and name not in declared:
+            raise UserError(
+                f"{kind.__name__}.Config.{name} is not a setting. Give it a type, as in "
+                f"`{name}: {type(value).__name__} = {value!r}`, and put "
+                "@dataclass(frozen=True) above the class."
+            )
+    return kind

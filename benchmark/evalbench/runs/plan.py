@@ -11,7 +11,7 @@ from evalbench.data.catalogue import SYNTHETIC, find_source
 from evalbench.errors import UserError
 from evalbench.progress import Progress
 from evalbench.runs.methods import Entry, find_method
-from evalbench.runs.record import RECORD_FILE, run_key
+from evalbench.runs.record import RECORD_FILE, read_record, run_key
 from evalbench.runs.spec import TASK_PREFIX, RunSpec
 from evalbench.source import suite_hash
 from evalbench.tasks.budgets import Budget, BudgetRule
@@ -91,8 +91,9 @@ def make_plan(spec: RunSpec, progress: Progress, memory: dict[Any, Any] | None =
     rule, departures = _budget_rule(spec, task, entry)
     before, after = asdict(stated), asdict(task)
     departures |= {TASK_PREFIX + key: after[key] for key in after if after[key] != before[key]}
-    source = find_source(task.dataset)
-    folder = source.locate(spec.data)
+    folder = locate(task, spec.data)
+    if spec.init:
+        departures["init"] = read_record(Path(spec.init) / RECORD_FILE).key
 
     # These bring numpy and OpenCV, which the refusals above do not wait for.
     from evalbench.data import cache
@@ -100,7 +101,7 @@ def make_plan(spec: RunSpec, progress: Progress, memory: dict[Any, Any] | None =
 
     place = (task.name, repr(task), folder)
     if place not in memory:
-        memory[place] = tracks.select(task, source.listing(folder))
+        memory[place] = tracks.listing_of(task, folder)
     method_code, changed = entry.code_hash(), {}
     # Importing torch takes seconds, which a run that may be finished already should not pay.
     earlier = Path(spec.runs).glob(f"{_folder_stem(spec, task, entry)}*/{RECORD_FILE}")
@@ -114,15 +115,23 @@ def make_plan(spec: RunSpec, progress: Progress, memory: dict[Any, Any] | None =
     return Plan(spec, task, entry, budget, problem, changed, departures, method_code)
 
 
+def locate(task: Task, data: str | None) -> Path | None:
+    """The folder of a built-in data set; None for generated data or the task's own files."""
+    if not task.files:
+        return find_source(task.dataset).locate(data)
+    if data:
+        raise UserError(f"{task.name} names its own files, so --data does not apply. Leave it out.")
+    return None
+
+
 def open_problem(task: Task, data: str | None, progress: Progress) -> "Problem":
     """The task's data as seed 0 has it, to look at rather than to train on."""
-    source, rule = find_source(task.dataset), task.budget_rule("quick")
-    folder = source.locate(data)
+    folder, rule = locate(task, data), task.budget_rule("quick")
 
     from evalbench.data import cache
     from evalbench.runs import tracks
 
-    listing = tracks.select(task, source.listing(folder))
+    listing = tracks.listing_of(task, folder)
     dataset = cache.load(listing, tracks.stored_size(task, rule), progress)
     return tracks.prepare(task, dataset, rule, RunSpec(task.name, ""), progress)
 

@@ -99,6 +99,8 @@ class Record:
     def unranked_because(self) -> str | None:
         if self.budget == "smoke":
             return "the smoke budget only checks that a run works"
+        if self.split == "all":
+            return "it trained on everything, so its score is on its own training images"
         if self.split != "test":
             return "validation scores are for tuning"
         if self.departures:

@@ -20,7 +20,8 @@ class RunSpec:
     steps: int | None = None
     size: int | None = None  # the input's longer side
     settings: dict[str, Any] = field(default_factory=dict)  # `task.KEY` changes the task
-    split: Literal["test", "val"] = "test"
+    split: Literal["test", "val", "all"] = "test"  # all: train on everything, for use
+    init: str | None = None  # a run whose weights to start from
     device: str = "auto"
     engine: EngineMode = "tuned"
     runs: str = "runs"

@@ -1,10 +1,13 @@
 """What differs between tracks: which images a task takes, how it is prepared, how it is scored."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Protocol
 
 from evalbench.arrays import Size
+from evalbench.data import folder
 from evalbench.data.cache import Dataset
+from evalbench.data.catalogue import find_source
 from evalbench.data.samples import Listing
 from evalbench.progress import Progress
 from evalbench.runs.spec import RunSpec
@@ -30,7 +33,12 @@ class Scorer(Protocol):
         """The picture of one of the evaluation's samples."""
 
 
-def select(task: Task, listing: Listing) -> Listing:
+def listing_of(task: Task, place: Path | None) -> Listing:
+    """`place` is what `plan.locate` found."""
+    if task.files:
+        listing = folder.list_samples(task.name, task.files, getattr(task, "classes", ()))
+    else:
+        listing = find_source(task.dataset).listing(place)
     return select_images(task, listing) if isinstance(task, PromptTask) else listing
 
 

@@ -13,7 +13,7 @@ from evalbench.prompts.crop import Crop
 from evalbench.prompts.points import bounding_box
 from evalbench.prompts.prompt import PromptedImage
 from evalbench.scoring.evaluation import Evaluation, jackknife_error, scores_by
-from evalbench.scoring.picture import Example
+from evalbench.scoring.picture import Example, zoomed_example
 from evalbench.tasks.objects import Object
 from evalbench.tasks.prompted import PromptProblem
 from evalbench.tasks.task import Supervision
@@ -92,12 +92,7 @@ class InstanceScorer:
     def example(self, row: int) -> Example:
         one = self._problem.test[row]
         _, given, probabilities = next(self._predictions([one]))
-        truth, predicted = self._problem.truth(one)[0], probabilities > self._cut
-        shown = bounding_box(truth | predicted)
-        crop = Crop.around(shown, 12 + 0.15 * np.ptp(shown, axis=0).max())
-        marks = crop.points(given.points(), (crop.height, crop.width))
-        masks = (crop.cut(mask).astype(np.int16) for mask in (truth, predicted))
-        return Example(crop.cut(given.image), next(masks), next(masks), marks)
+        return zoomed_example(given, self._problem.truth(one)[0], probabilities > self._cut)
 
     def _mean_iou(self, objects: list[Object]) -> float:
         found = self._predictions(objects)

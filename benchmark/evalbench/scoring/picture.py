@@ -9,6 +9,9 @@ import cv2
 import numpy as np
 
 from evalbench.arrays import Array, resize_image, resize_labels
+from evalbench.prompts.crop import Crop
+from evalbench.prompts.points import bounding_box
+from evalbench.prompts.prompt import PromptedImage
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = np.array(
@@ -25,15 +28,38 @@ class Example:
     marks: Array | None = None  # the prompt's points
 
 
+def zoomed_example(given: PromptedImage, truth: Array, predicted: Array) -> Example:
+    """The part of the image round an object."""
+    shown = bounding_box(truth | predicted)
+    crop = Crop.around(shown, 12 + 0.15 * np.ptp(shown, axis=0).max())
+    marks = crop.points(given.points(), (crop.height, crop.width))
+    real, guessed = (crop.cut(mask).astype(np.int16) for mask in (truth, predicted))
+    return Example(crop.cut(given.image), real, guessed, marks)
+
+
+def contact_sheet(examples: dict[str, Example], columns: int = 4) -> bytes:
+    """Each input, with its prompt, beside its truth."""
+    width, height = 2 * TILE + 5 * GAP, TILE + CAPTION // 2 + GAP
+    sheet = np.full((-(-len(examples) // columns) * height, columns * width, 3), 255, np.uint8)
+    for place, (name, example) in enumerate(examples.items()):
+        top, left = place // columns * height + CAPTION // 2, place % columns * width
+        pair = np.hstack(tiles(example)[:2])
+        write(sheet, name[-40:], left + 2, top - 5)
+        sheet[top : top + pair.shape[0], left : left + pair.shape[1]] = pair
+    return png(sheet)
+
+
 def overlay(image: Array, labels: Array) -> Array:
     """RGB: `image` with every class but 0 tinted and outlined."""
-    picture = np.broadcast_to(image, (*labels.shape, 3)).copy()
-    shown = labels > 0
-    eroded = cv2.erode(labels.astype(np.float32), np.ones((3, 3), np.uint8))
-    strength = np.where(eroded != labels, 1.0, 0.35)[shown, None]
-    tint = COLOURS[(labels[shown] - 1) % len(COLOURS)]
-    picture[shown] = picture[shown] * (1 - strength) + tint * strength
-    return picture
+    rgb = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.shape[2] == 1 else np.array(image)
+    shades = np.append(0, 1 + np.arange(max(1, labels.max())) % len(COLOURS)).astype(np.uint8)
+    shade = shades[labels.clip(0)]
+    tint = cv2.LUT(
+        cv2.merge([shade] * 3), np.resize(np.roll(COLOURS, 1, 0), (1, 256, 3)).astype(np.uint8)
+    )
+    cv2.copyTo(cv2.addWeighted(rgb, 0.65, tint, 0.35, 0), shade, rgb)
+    cv2.copyTo(tint, shade - cv2.erode(shade, np.ones((3, 3), np.uint8)), rgb)
+    return rgb
 
 
 def predictions_png(samples: list[dict[str, Any]], example: Callable[[int], Example]) -> bytes:

@@ -1,5 +1,6 @@
 """Class maps against their truth. The headline pools counts over the whole test set."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import cv2
@@ -9,6 +10,7 @@ from evalbench.arrays import Array, Size
 from evalbench.errors import RunFailedError, UserError
 from evalbench.scoring.evaluation import Evaluation, jackknife_error, scores_by
 from evalbench.scoring.picture import Example
+from evalbench.scoring.pupil import fit_ellipse, pupil_class
 from evalbench.tasks.few_label import FewLabelProblem
 
 BATCH_PIXELS = 1 << 20
@@ -83,17 +85,28 @@ class SemanticScorer:
         self._problem, self._predict = problem, predict
 
     def score(self) -> float:
-        return self.evaluate().score
+        pairs = self._pairs(self._problem.test)
+        return float(mean_iou(np.sum([count(*pair, self._problem.classes) for pair in pairs], 0)))
 
     def evaluate(self) -> Evaluation:
         problem, dataset = self._problem, self._problem.dataset
-        counts = [count(*pair, problem.classes) for pair in self._pairs(problem.test)]
-        return summarise(
+        counts, errors, pupil = [], [], pupil_class(problem.task.classes)
+        for truth, predicted in self._pairs(problem.test):
+            counts.append(count(truth, predicted, problem.classes))
+            if pupil is not None and (real := fit_ellipse(truth == pupil)):
+                found = fit_ellipse(predicted == pupil)
+                errors.append(math.hypot(found.x - real.x, found.y - real.y) if found else math.nan)
+        result = summarise(
             [dataset.ids[position] for position in problem.test],
             [dataset.groups[position] for position in problem.test],
             np.stack(counts),
             problem.task.classes,
         )
+        if errors:
+            result.metrics["pupils_missed_percent"] = float(100 * np.isnan(errors).mean())
+        if not np.isnan(errors).all():
+            result.metrics["pupil_centre_error_px"] = float(np.nanmean(errors))
+        return result
 
     def example(self, row: int) -> Example:
         position = self._problem.test[row]

@@ -12,7 +12,7 @@ from evalbench.errors import UserError, unknown
 from evalbench.runs.collection import matches
 from evalbench.runs.methods import Entry, find_method, named_methods
 from evalbench.runs.spec import TASK_PREFIX, RunSpec
-from evalbench.tasks.registry import built_in_tasks, find_task
+from evalbench.tasks.registry import find_task, named_tasks
 
 DEFAULT_SEEDS = 3
 MAX_RUNS = 100_000
@@ -64,7 +64,7 @@ def expand(
     specs: dict[str, RunSpec] = {}
     unused = set(grid)
     for part in parts:
-        tasks = _named(part.tasks, built_in_tasks(), find_task)
+        tasks = _named(part.tasks, named_tasks(), find_task)
         for method in _named(part.methods, named_methods(), find_method):
             entry = find_method(method)
             track = entry.track or entry.load().track
@@ -74,7 +74,12 @@ def expand(
                 raise UserError(f"A sweep can have at most {MAX_RUNS:,} runs. Split it.")
             for task in (task for task in tasks if find_task(task).track == track):
                 unused -= own.keys()
-                for seed, settings in itertools.product(chosen, _combinations(own)):
+                folds = getattr(
+                    find_task(task), "folds", None
+                )  # a seed each, unless told otherwise
+                for seed, settings in itertools.product(
+                    range(folds) if folds and not seeds else chosen, _combinations(own)
+                ):
                     changes = {"seed": seed, "settings": settings, "data": part.data or base.data}
                     spec = replace(base, task=task, method=method, **changes)  # type: ignore[arg-type]
                     specs[repr(spec)] = spec

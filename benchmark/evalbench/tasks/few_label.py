@@ -8,11 +8,13 @@ import numpy as np
 
 from evalbench.arrays import Array, resize_labels
 from evalbench.data.cache import Dataset
+from evalbench.data.samples import UNKNOWN
 from evalbench.data.tables import read_names
 from evalbench.errors import UserError, some
 from evalbench.hashing import digest
 from evalbench.tasks.budgets import BudgetRule
-from evalbench.tasks.problem import Problem, Provenance, Split
+from evalbench.tasks.folds import make_folds
+from evalbench.tasks.problem import SHOWN_WHEN_ALL, Problem, Provenance, Split
 from evalbench.tasks.splits import label_order, rotating, spread
 from evalbench.tasks.task import FewLabelTask, Supervision
 
@@ -44,8 +46,25 @@ class FewLabelProblem(Problem):
         self, task: FewLabelTask, dataset: Dataset, rule: BudgetRule, seed: int, split: Split
     ) -> None:
         self.task, self.dataset, self._score_size = task, dataset, rule.score_size
-        pool, test = _sides(task, dataset)
-        split_hash = digest(sorted(dataset.ids[i] for i in test))
+        notes = dataset.notes
+        if task.folds:
+            folds = make_folds(dataset, task.folds)
+            pool = [i for i, fold in enumerate(folds.of) if fold != seed % task.folds]
+            test = [i for i, fold in enumerate(folds.of) if fold == seed % task.folds]
+            test, split_hash = list(filter(dataset.has_labels, test)), digest(task.folds)
+            notes += (folds.note,) * (split != "all")
+        else:
+            pool, test = _sides(task, dataset)
+            split_hash = digest(sorted(dataset.ids[i] for i in test))
+        if split == "all":
+            pool = list(range(len(dataset.ids)))
+            test = spread(list(filter(dataset.has_labels, pool)), SHOWN_WHEN_ALL)
+        elif strangers := _strangers(dataset, pool):
+            pool = [i for i in pool if i not in strangers]
+            notes += (
+                f"{len(strangers):,} unlabelled frames are left out, as they may show a test "
+                "person; say who they show with unlabelled_person",
+            )
         fingerprint = digest(dataset.fingerprint, split_hash)
         fixed = _fixed_draw(task, dataset, pool, seed)
         if task.labelled_list:
@@ -63,7 +82,7 @@ class FewLabelProblem(Problem):
             len(self.labelled),
             len(pool),
             len(self.test),
-            dataset.notes,
+            notes,
         )
 
     def training_data(self, needs: frozenset[Supervision]) -> FewLabelData:
@@ -87,6 +106,12 @@ class FewLabelProblem(Problem):
                 f"{self.task.name} names only {self.classes} classes. Add the rest to the task."
             )
         return labels
+
+
+def _strangers(dataset: Dataset, pool: list[int]) -> set[int]:
+    """Frames of nobody knows whom, in data that is split by person."""
+    people = {person for i, person in enumerate(dataset.groups) if dataset.has_labels(i)}
+    return {i for i in pool if dataset.groups[i] == UNKNOWN} if len(people) > 1 else set()
 
 
 def _sides(task: FewLabelTask, dataset: Dataset) -> tuple[list[int], list[int]]:
@@ -114,6 +139,11 @@ def _hold_out(
 ) -> tuple[list[int], list[int]]:
     """Take one training person, unlabelled frames and all, to validate on."""
     people = {dataset.groups[i] for i in pool if dataset.has_labels(i)}
+    if task.folds and len(people) == 1:
+        folds = make_folds(dataset, task.folds).of
+        block = {i for i in pool if folds[i] == (seed + 1) % task.folds}
+        if any(dataset.has_labels(i) for i in pool if i not in block):
+            return [i for i in pool if i not in block], sorted(filter(dataset.has_labels, block))
     free = people - {dataset.groups[i] for i in fixed} - {task.person or ""}
     if not free or len(people) < 2:
         raise UserError(f"{task.name} has no training person to spare for --split val.")

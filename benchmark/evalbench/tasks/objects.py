@@ -29,8 +29,8 @@ class Object:
 def select_images(task: PromptTask, listing: Listing) -> Listing:
     """The task's images, or an error if the copy lacks any."""
     samples = [sample for sample in listing.samples if sample.id.startswith(task.image_prefix)]
-    listing = replace(listing, part=digest(task.image_prefix, task.images))
-    if listing.generator:
+    listing = replace(listing, part=digest(listing.part, task.image_prefix, task.images))
+    if listing.generator or task.files:
         return replace(listing, samples=samples)
     if named := set(task.images):
         samples = [sample for sample in samples if sample.id in named]
@@ -53,14 +53,14 @@ def select_images(task: PromptTask, listing: Listing) -> Listing:
 
 
 def list_objects(task: PromptTask, dataset: Dataset) -> list[Object]:
-    scenes = {image: min(images) for images in task.same_scene for image in images}
+    scenes = _scenes(task, dataset)
     by_image = [
         [
             Object(
                 f"{image}#{facts['id']}",
                 position,
                 facts["id"],
-                scenes.get(image, dataset.groups[position]),
+                scenes[position],
                 facts.get("class") or _image_class(task, image),
                 facts.get("group", ""),
                 facts["convexity"],
@@ -110,6 +110,16 @@ def draw_share(task: PromptTask, train: list[Object], seed: int) -> list[Object]
 
 def split_unit(task: PromptTask, one: Object) -> str:
     return one.name if task.split == "instance" else one.scene
+
+
+def _scenes(task: PromptTask, dataset: Dataset) -> list[str]:
+    """Each image's group, with groups joined wherever `same_scene` links their images."""
+    group_of, joined = dict(zip(dataset.ids, dataset.groups, strict=True)), dict[str, set[str]]()
+    for images in task.same_scene:
+        groups = [group_of[image] for image in images if image in group_of]
+        union = set(groups).union(*(joined.get(group, ()) for group in groups))
+        joined |= dict.fromkeys(union, union)
+    return [min(joined.get(group, {group})) for group in dataset.groups]
 
 
 def _parted(

@@ -6,7 +6,9 @@ from typing import Any, Literal
 from evalbench.data.cache import Dataset
 from evalbench.tasks.task import PromptInfo, Supervision
 
-Split = Literal["test", "val"]
+Split = Literal["test", "val", "all"]
+
+SHOWN_WHEN_ALL = 200  # training samples that are scored when nothing is held out
 
 
 @dataclass(frozen=True)

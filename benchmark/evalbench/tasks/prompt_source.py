@@ -1,6 +1,6 @@
 """The prompts of a task: made once for each object, and the same for every method and seed."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from evalbench.arrays import Array
 from evalbench.data.cache import Dataset, built_once
 from evalbench.data.store import Store, writing_store
+from evalbench.errors import UserError
 from evalbench.hashing import digest, seed_from
 from evalbench.progress import Progress
 from evalbench.prompts import points, simulator
@@ -18,6 +19,7 @@ from evalbench.prompts.ivt import fixations_of
 from evalbench.prompts.prompt import Prompt
 from evalbench.source import suite_hash
 from evalbench.tasks.objects import Object
+from evalbench.tasks.recorded import Recorded, as_clicks, as_gaze, kind_of
 from evalbench.tasks.task import GAZE_KINDS, PromptInfo, PromptTask, Supervision
 
 POINTS_VERSION = 1  # raise it whenever simulated clicks change
@@ -31,19 +33,33 @@ QUOTED_SECONDS = {
 
 class PromptSource:
     def __init__(
-        self, task: PromptTask, dataset: Dataset, objects: list[Object], progress: Progress
+        self,
+        task: PromptTask,
+        dataset: Dataset,
+        objects: list[Object],
+        recorded: Recorded | None,
+        progress: Progress,
     ) -> None:
         self._task, self._dataset, self._progress = task, dataset, progress
         self._rows = {one: row for row, one in enumerate(objects)}
         self._made: dict[tuple[Object, frozenset[Supervision]], Prompt] = {}
-        recorded = task.gaze == "dataset" and not dataset.synthetic
-        self.gaze_source: GazeSource = "recorded" if recorded else "simulated"
+        self._recorded, self._kinds = recorded, recorded.kinds if recorded else set()
+        self.gaze_source: GazeSource = "simulated"
+        if recorded and "gaze" in self._kinds:
+            self.gaze_source = "pointer" if recorded.is_pointer else "recorded"
+        elif task.gaze == "dataset" and not dataset.synthetic:
+            self.gaze_source = "recorded"
 
     @property
     def fingerprint(self) -> str:
         """Simulated prompts count by version; recorded fixations are part of the data set."""
         gaze = self.gaze_source == "simulated" and [simulator.VERSION, asdict(self._task.viewing)]
-        return digest(gaze, POINTS_VERSION, self._task.click_noise)
+        return digest(
+            gaze,
+            POINTS_VERSION,
+            self._task.click_noise,
+            self._recorded and self._recorded.fingerprint,
+        )
 
     def prompt(self, one: Object, needs: frozenset[Supervision]) -> Prompt:
         if (one, needs) not in self._made:
@@ -51,11 +67,13 @@ class PromptSource:
             if needs & GAZE_KINDS:
                 fields["gaze"], fields["fixations"] = self.gaze(one)
             for kind in needs & QUOTED_SECONDS.keys():
-                fields[kind.name.lower()] = self._clicks(one, kind)
+                fields[kind_of(kind)] = self._clicks(one, kind)
             self._made[one, needs] = Prompt(**fields)
         return self._made[one, needs]
 
     def gaze(self, one: Object) -> tuple[Gaze | None, Fixations]:
+        if self._recorded and "gaze" in self._kinds:
+            return as_gaze(self._recorded.of(one, "gaze"))
         if self.gaze_source == "recorded":
             return None, Fixations.from_rows(np.array(one.facts.get("fixations", [])))
         samples, fixations = (self._simulated[2 * self._rows[one] + part] for part in range(2))
@@ -74,15 +92,31 @@ class PromptSource:
         if needs & GAZE_KINDS:
             seconds = float(np.mean([self.viewing_seconds(one) for one in objects]))
             timing = "simulated" if self.gaze_source == "simulated" else "measured"
-            detail = "" if Supervision.RAW_GAZE in self._task.offers else "fixations only"
-            parts.append(PromptInfo("gaze", self.gaze_source, round(seconds, 2), timing, detail))
+            detail = "" if self.gaze(objects[0])[0] else "fixations only"
+            if detail and Supervision.RAW_GAZE in needs:
+                raise UserError(
+                    f"This method needs raw gaze samples; {self._task.name} has fixations only."
+                )
+            pointer = self.gaze_source == "pointer"
+            kind, source = ("pointer trail", "recorded") if pointer else ("gaze", self.gaze_source)
+            parts.append(PromptInfo(kind, source, round(seconds, 2), timing, detail))
         noise = self._task.click_noise
         detail = f"{noise:g} px click noise" if noise else "exact clicks, which favours it"
-        for kind in sorted(needs & QUOTED_SECONDS.keys()):
-            parts.append(PromptInfo(str(kind), "simulated", QUOTED_SECONDS[kind], "quoted", detail))
+        for need in sorted(needs & QUOTED_SECONDS.keys()):
+            info = PromptInfo(str(need), "simulated", QUOTED_SECONDS[need], "quoted", detail)
+            if self._recorded and kind_of(need) in self._kinds:
+                info = replace(info, source="recorded", detail="")
+                seconds = float(
+                    np.mean([self._recorded.of(o, kind_of(need)).rows[-1, 0] for o in objects])
+                )
+                if not np.isnan(seconds):
+                    info = replace(info, seconds=round(seconds, 2), timing="measured")
+            parts.append(info)
         return PromptInfo.joined(parts)
 
     def _clicks(self, one: Object, kind: Supervision) -> Array:
+        if self._recorded and kind_of(kind) in self._kinds:
+            return as_clicks(self._recorded.of(one, kind_of(kind)), kind_of(kind))
         mask = self._dataset.mask(one.position, one.label)
         rng = np.random.default_rng(seed_from(str(kind), one.name))
         if kind is Supervision.EXTREME_POINTS:

@@ -1,6 +1,7 @@
 """The prompt track: one hint for each object, and masks for the training objects only."""
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from evalbench.arrays import VOID, Array
 from evalbench.data.cache import Dataset
@@ -10,8 +11,9 @@ from evalbench.progress import Progress
 from evalbench.prompts.prompt import PromptedImage, TrainingObject
 from evalbench.tasks.budgets import BudgetRule
 from evalbench.tasks.objects import Object, draw_share, hold_out, list_objects, split_objects
-from evalbench.tasks.problem import Problem, Provenance, Split
+from evalbench.tasks.problem import SHOWN_WHEN_ALL, Problem, Provenance, Split
 from evalbench.tasks.prompt_source import PromptSource
+from evalbench.tasks.recorded import Recorded
 from evalbench.tasks.splits import spread
 from evalbench.tasks.task import PromptInfo, PromptTask, Supervision
 
@@ -41,11 +43,15 @@ class PromptProblem(Problem):
     ) -> None:
         self.task, self.dataset = task, dataset
         self.objects = list_objects(task, dataset)
-        self.prompts = PromptSource(task, dataset, self.objects, progress)
+        recorded = Recorded(Path(task.recordings), self.objects) if task.recordings else None
+        self.objects = recorded.objects if recorded else self.objects
+        self.prompts = PromptSource(task, dataset, self.objects, recorded, progress)
         train, test = split_objects(task, dataset, self.objects)
         split_hash = digest([one.name for one in train], [one.name for one in test])
         if split == "val":
             train, test = hold_out(task, train, seed)
+        elif split == "all":
+            train, test = self.objects, spread(self.objects, SHOWN_WHEN_ALL)
         self.train = draw_share(task, list(filter(self._is_seen, train)), seed)
         self.test = spread(list(filter(self._is_seen, test)), rule.test_limit)
         if not (self.train and self.test):
@@ -66,7 +72,7 @@ class PromptProblem(Problem):
             len(self.train),
             0,
             len(self.test),
-            dataset.notes,
+            dataset.notes + (recorded.notes if recorded else ()),
         )
 
     def training_data(self, needs: frozenset[Supervision]) -> PromptData:

@@ -9,19 +9,32 @@ from pathlib import Path
 from typing import Any
 
 from evalbench import schema
+from evalbench.data import files
 from evalbench.errors import UserError, unknown
+from evalbench.source import module_file, plug_ins
 from evalbench.tasks.task import TASK_TYPES, Task
 
 FORMAT = 1
 MAX_FAMILY = 1000
 CATALOGUE = Path(__file__).parent / "catalogue"
-PATH_KEYS = ("labelled_list",)
+PATH_KEYS = ("labelled_list", "recordings")
 
 
 @cache
 def built_in_tasks() -> dict[str, Task]:
-    files = sorted(CATALOGUE.glob("*.toml"))
-    return {task.name: task for file in files for task in read_tasks(file)}
+    found = sorted(CATALOGUE.glob("*.toml"))
+    return {task.name: task for file in found for task in read_tasks(file)}
+
+
+@cache
+def named_tasks() -> dict[str, Task]:
+    """The built-in ones, and those in the TOML files of packages that register for them."""
+    tasks = dict(built_in_tasks())
+    for point in plug_ins("evalbench.tasks"):
+        for file in sorted(module_file(point.module).parent.glob("*.toml")):
+            for task in read_tasks(file):
+                tasks.setdefault(task.name.lower(), task)
+    return tasks
 
 
 def describe_tasks() -> list[dict[str, object]]:
@@ -33,7 +46,7 @@ def describe_tasks() -> list[dict[str, object]]:
             "version": task.version,
             "description": task.description,
         }
-        for task in built_in_tasks().values()
+        for task in named_tasks().values()
     ]
 
 
@@ -46,7 +59,7 @@ def find_task(name: str) -> Task:
             raise UserError(f"{file} holds several tasks. Name one: {file}:{next(iter(tasks))}")
         name = member or next(iter(tasks))
     else:
-        tasks = built_in_tasks()
+        tasks = built_in_tasks() if name.lower() in built_in_tasks() else named_tasks()
     if name.lower() not in tasks:
         raise UserError(unknown("task", name, tasks))
     return tasks[name.lower()]
@@ -57,7 +70,12 @@ def read_tasks(file: Path) -> list[Task]:
     try:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise UserError(f"{file} cannot be read as UTF-8 TOML: {error}") from None
+        hint = (
+            " Write paths with / or in 'single quotes'."
+            if "\\" in str(error) or "hex" in str(error)
+            else ""
+        )
+        raise UserError(f"{file} cannot be read as UTF-8 TOML: {error}.{hint}") from None
     if (stated := table.pop("format", FORMAT)) != FORMAT:
         raise UserError(f"{file} has format {stated!r}; this evalbench reads {FORMAT}. Upgrade it.")
     parameters = schema.load(
@@ -87,9 +105,34 @@ def with_settings(task: Task, settings: dict[str, object]) -> Task:
 
 def _build(values: dict[str, Any], file: Path) -> Task:
     track = str(values.pop("track", ""))
+    values = _anchored(values, PATH_KEYS, file)
+    if isinstance(values.get("files"), dict):
+        own = _anchored(values["files"], files.PATH_KEYS, file)
+        for key in ("values", "unlabelled"):  # people write 0 for "0", and one path for a list
+            if key in own:
+                own[key] = [
+                    str(one) for one in (own[key] if isinstance(own[key], list) else [own[key]])
+                ]
+        values["files"] = own | ({"void": str(own["void"])} if "void" in own else {})
+    if "extends" in values:
+        base = str(values.pop("extends"))
+        base = str(file.parent / base) if ".toml" in base.lower() else base
+        try:
+            parent = find_task(base)
+        except RecursionError:
+            raise UserError(f"{file} extends itself, directly or through others.") from None
+        return schema.load(type(parent), asdict(parent) | values, file)
     if track not in TASK_TYPES:
         raise UserError(f"{file}: {unknown('track', track, TASK_TYPES)}")
-    for key in PATH_KEYS:
-        if isinstance(values.get(key), str):
-            values[key] = str(file.parent / values[key])
     return schema.load(TASK_TYPES[track], values, file)
+
+
+def _anchored(values: dict[str, Any], keys: tuple[str, ...], file: Path) -> dict[str, Any]:
+    """With the paths under `keys` made to start from `file`."""
+
+    def anchor(value: object) -> object:
+        if isinstance(value, str):
+            return str(file.parent / Path(value.replace("\\", "/")).expanduser())
+        return [anchor(item) for item in value] if isinstance(value, list) else value
+
+    return values | {key: anchor(values[key]) for key in keys if key in values}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import ClassVar, Literal
 
+from evalbench.data.files import Files
 from evalbench.errors import unknown
 from evalbench.hashing import digest
 from evalbench.prompts.viewing import Viewing
@@ -57,16 +58,19 @@ class Task:
     track: ClassVar[str]
     track_budgets: ClassVar[dict[str, BudgetRule]]
     # Left out of the protocol's hash: the data's fingerprint and the board's key cover them.
-    incidental: ClassVar[frozenset[str]] = frozenset({"name", "description", "budgets"})
+    incidental: ClassVar[frozenset[str]] = frozenset({"name", "description", "budgets", "files"})
 
     name: str
     version: int = 1  # raise it whenever scores stop being comparable
     description: str = ""
-    dataset: str
+    dataset: str = ""  # a built-in data set, or else
+    files: Files | None = None
     view: str | None = None  # a slice: this is then the task of the name before "-VIEW", by slice
     budgets: dict[str, BudgetRule] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if bool(self.dataset) == bool(self.files):
+            raise ValueError("a task needs either a dataset or a [files] table")
         for name in self.budgets.keys() - set(BUDGET_NAMES):
             raise ValueError(unknown("budget", name, BUDGET_NAMES))
 
@@ -90,6 +94,8 @@ class Task:
     def protocol_hash(self, budget: str) -> str:
         """Parts two tasks of one name and version whose files say different things."""
         stated = {k: v for k, v in changed_fields(self).items() if k not in self.incidental}
+        if self.files:  # a JPEG is fingerprinted by its bytes, whatever is made of them
+            stated["channels"] = self.files.channels
         return digest(stated, changed_fields(self.budget_rule(budget)))
 
 
@@ -104,6 +110,7 @@ class FewLabelTask(Task):
     labels: int | None = None  # None: all there are
     person: str | None = None  # labels come from this person only; "any" lets the seed choose
     test_people: tuple[str, ...] = ()  # empty: the data set's own split
+    folds: int | None = None  # cross-validate in place of that; the seed picks the fold
     draws: tuple[tuple[str, ...], ...] = ()  # labelled ids for the first seeds, on real data
     labelled_list: str | None = None  # a file of labelled ids or paths, one a line, for all seeds
 
@@ -113,6 +120,10 @@ class FewLabelTask(Task):
             raise ValueError(f"classes must be 2 to {MAX_CLASSES} different names")
         if self.labels is not None and self.labels < 1:
             raise ValueError(f"labels must be at least 1, not {self.labels}")
+        if self.folds is not None and (self.folds < 2 or self.test_people):
+            raise ValueError("folds must be at least 2, and cannot go with test_people")
+        if self.files and len(self.files.values) not in (0, len(self.classes)):
+            raise ValueError("files.values must have one entry for each class")
         BudgetRule(size=self.frame_size)
 
     @property
@@ -124,7 +135,7 @@ class FewLabelTask(Task):
 class PromptTask(Task):
     track = "prompt"
     track_budgets = PROMPT_BUDGETS
-    incidental = Task.incidental | {"if_partial", "image_count"}
+    incidental = Task.incidental | {"if_partial", "image_count", "recordings"}
 
     image_prefix: str = ""  # only images whose id starts with this
     image_classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # only these, by class
@@ -140,6 +151,7 @@ class PromptTask(Task):
     train_share: float = 1.0
 
     gaze: Literal["simulated", "dataset"] = "simulated"  # a data set brings fixations only
+    recordings: str | None = None  # a file or folder; what it holds replaces the simulation
     viewing: Viewing = field(default_factory=Viewing)
     click_noise: float = 0.0  # sigma, in image pixels
 
@@ -156,7 +168,7 @@ class PromptTask(Task):
 
     @property
     def offers(self) -> frozenset[Supervision]:
-        absent = {Supervision.RAW_GAZE} if self.gaze == "dataset" else set()
+        absent = {Supervision.RAW_GAZE} if self.gaze == "dataset" and not self.recordings else set()
         return frozenset(Supervision) - {Supervision.UNLABELLED, *absent}
 
 

@@ -21,6 +21,20 @@ def save_weights(path: Path, module: nn.Module, notes: dict[str, Any]) -> None:
     _write(path, module.state_dict(), notes)
 
 
+def start_from(path: Path, module: nn.Module) -> list[str]:
+    """Take the weights that fit, and return the names of those that are left as they were."""
+    stored, own = read_tensors(path)[0], module.state_dict()
+    fitting = {
+        name: stored[name]
+        for name in own
+        if name in stored and stored[name].shape == own[name].shape
+    }
+    if 3 * len(fitting) <= len(own):
+        raise UserError(f"{path} is of another network: {len(fitting)} of {len(own)} tensors fit.")
+    module.load_state_dict(fitting, strict=False)
+    return [name for name in own if name not in fitting]
+
+
 def save_checkpoint(
     path: Path, module: nn.Module, optimizer: Optimizer, position: dict[str, Any]
 ) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from evalbench.arrays import Array, resize_image, resize_labels
+from evalbench.arrays import Array, Size, resize_image, resize_labels
 from evalbench.networks.factory import NetworkChoice
 from evalbench.networks.network import Network
 from evalbench.tasks.few_label import FewLabelData
@@ -31,6 +31,7 @@ class FewLabelBatch:
 class FewLabelMethod(StepMethod):
     track = FewLabelTask.track
     needs = frozenset({Supervision.MASKS})
+    equalises = True  # frames get the papers' gamma and CLAHE before `infer`
 
     @dataclass(frozen=True)
     class Config(Rated, NetworkChoice, Method.Config):
@@ -59,8 +60,12 @@ class FewLabelMethod(StepMethod):
 
     def as_input(self, images: Array) -> Tensor:
         """uint8 frames as (N, channels, h, w) in [-1, 1], at the budget's size, on the device."""
-        small = np.stack([resize_image(image, self.setup.budget.size) for image in images])
-        return self.setup.tensor(small).permute(0, 3, 1, 2) / 127.5 - 1
+        return self.pixels(images, self.setup.budget.size) / 127.5 - 1
+
+    def pixels(self, images: Array, size: Size) -> Tensor:
+        """uint8 frames as (N, channels, *size) floats in [0, 255], on the device."""
+        resized = np.stack([resize_image(image, size) for image in images])
+        return self.setup.tensor(resized).permute(0, 3, 1, 2).float()
 
     def labelled(self, batch: FewLabelBatch, step: Step) -> tuple[Tensor, Array]:
         """The labelled images after the SSL paper's augmentation, and masks of the same size."""
@@ -79,5 +84,14 @@ class FewLabelMethod(StepMethod):
 
     def predict(self, inputs: Array) -> Tensor:
         """uint8 frames to (N, classes, h, w) scores of any size. The scorer enlarges them."""
-        logits: Tensor = self.net(self.as_input(preprocess(inputs)))
+        frames = preprocess(inputs) if self.equalises else inputs
+        return self.infer(self.pixels(frames, self.inference_size))
+
+    def infer(self, pixels: Tensor) -> Tensor:
+        """The part of `predict` that `export` puts in the graph: from pixels in [0, 255] on."""
+        logits: Tensor = self.net(pixels / 127.5 - 1)
         return logits
+
+    @property
+    def inference_size(self) -> Size:
+        return self.setup.budget.size

@@ -50,6 +50,10 @@ class Position:
     curve: list[tuple[int, float, float]] = field(default_factory=list)  # step, seconds, score
 
 
+class PausedError(BaseException):
+    """Stops a run at a chosen step, as a kill would, so that resuming can be checked."""
+
+
 class Stepper:
     """Takes the steps of one stage."""
 
@@ -90,7 +94,9 @@ class Trainer:
         folder: Path,
         score: Callable[[], float] | None,
         progress: Progress,
+        pause_at: int | None = None,
     ) -> None:
+        self._pause_at = pause_at
         self._module, self._budget, self._engine, self._seed = module, budget, engine, seed
         self._folder, self._score, self._progress = folder, score, progress
         self._log = LossLog(folder / "losses.csv")
@@ -134,7 +140,10 @@ class Trainer:
                     self._estimate_from = time.perf_counter()
                 elif self._budget.name == "paper" and index == start + 2:
                     self._say_estimate((time.perf_counter() - self._estimate_from) / 2)
-                self._keep_books(stage, checkpoint, last=index + 1 == total)
+                paused = position.steps == self._pause_at
+                self._keep_books(stage, checkpoint, last=paused or index + 1 == total)
+                if paused:
+                    raise PausedError
 
     def finish(self) -> Position:
         self._count_time()

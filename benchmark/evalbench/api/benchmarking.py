@@ -1,4 +1,4 @@
-"""The command line's jobs as functions. Tables come back as pandas frames."""
+"""Runs, sweeps and leaderboards. Tables come back as pandas frames."""
 
 import os
 import warnings
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalbench import schema
+from evalbench.api import PathLike
 from evalbench.progress import Progress
 from evalbench.runs.spec import RunSpec
 
@@ -18,14 +19,12 @@ if TYPE_CHECKING:
     from evalbench.runs.verify import Verification
     from evalbench.sweeps.sweep import Summary
 
-PathLike = str | os.PathLike[str]
-
 
 def run(task: PathLike, method: PathLike, *, progress: bool = False, **options: Any) -> "Run":
     """Train and score `method` on `task`, or return the finished run.
 
-    Options are those of `evalbench run`: budget, seed, data, steps, size, split, device, engine
-    and runs, with `settings={...}` for `--set`.
+    Options are those of `evalbench run`: budget, seed, data, steps, size, split, init, device,
+    engine and runs, with `settings={...}` for `--set`.
     """
     from evalbench.runs import runner
 
@@ -120,14 +119,6 @@ def verify(record: PathLike, tolerance: float | None = None, **given: PathLike) 
 
     stated = {name: os.fspath(value) for name, value in given.items()}
     return verifying.verify(Path(record), stated, tolerance, Progress())
-
-
-def gaze_stats(task: PathLike, data: PathLike | None = None) -> "DataFrame":
-    """By class: viewing times, and the share of gaze within each distance of the mask."""
-    from evalbench.runs.gaze_jobs import task_gaze_stats
-
-    rows = task_gaze_stats(os.fspath(task), None if data is None else os.fspath(data), Progress())
-    return _frame(rows)
 
 
 def speed(only: str = "*", device: str = "auto", progress: bool = False) -> "DataFrame":

@@ -1,0 +1,141 @@
+"""The jobs on gaze: statistics, tracker files and recording."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evalbench import schema
+from evalbench.api import PathLike
+from evalbench.errors import UserError, some
+from evalbench.files import file_hash, write_atomically
+from evalbench.progress import Progress
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from evalbench.recorder.server import RecorderServer
+
+
+def gaze_stats(task: PathLike, data: PathLike | None = None, progress: bool = False) -> "DataFrame":
+    """By class: viewing times, and the share of gaze within each distance of the mask."""
+    from evalbench.runs.gaze_jobs import task_gaze_stats
+
+    rows = task_gaze_stats(str(task), str(data) if data else None, Progress(progress))
+
+    import pandas
+
+    return pandas.DataFrame(rows)
+
+
+def gaze_fixations(
+    file: PathLike,
+    settings: dict[str, object] | None = None,
+    progress: bool = False,
+    **answers: Any,
+) -> "DataFrame":
+    """The I-VT fixations of a tracker's file. `answers` say what the file does not: screen,
+    screen_mm, distance_mm, pixels_per_degree, columns, time_unit, units."""
+    from evalbench.prompts.ivt import IvtSettings
+    from evalbench.prompts.trackers.reading import fixation_table, read_track
+    from evalbench.prompts.trackers.track import Answers
+
+    filtering = schema.load(
+        IvtSettings, schema.from_text(IvtSettings, settings or {}), "The filter"
+    )
+    track = read_track(Path(file), schema.load(Answers, answers, "The options"))
+    table = fixation_table(track, filtering)
+    Progress(progress).say(f"{track.vendor}: {len(track.times):,} samples at {track.rate:.0f} Hz")
+    return table
+
+
+def gaze_import(
+    *files: PathLike,
+    task: PathLike,
+    out: PathLike,
+    data: PathLike | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Turn trackers' files into recordings of `task`'s objects, in the folder `out`.
+
+    `options` are those of `gaze_fixations`, and placement, assign, image, trials and annotator.
+    """
+    from evalbench.prompts.recording import recordings_csv
+    from evalbench.prompts.trackers.reading import read_track
+    from evalbench.prompts.trackers.track import Answers
+    from evalbench.recorder.collection import Stimuli
+    from evalbench.recorder.importing import Matching, import_track
+
+    own = {
+        field.name: options.pop(field.name) for field in fields(Matching) if field.name in options
+    }
+    matching, answers = (
+        schema.load(Matching, own, "The options"),
+        schema.load(Answers, options, "The options"),
+    )
+    stimuli, folder = (
+        Stimuli.of(str(task), str(data) if data else None, Progress(progress)),
+        Path(out),
+    )
+    texts, result = {}, dict[str, Any](viewings=0, samples=0, skipped=[])
+    for file in map(Path, files):
+        track = read_track(file, answers)
+        found = import_track(track, stimuli, matching)
+        # Named by content, since a file's own name often holds the participant's.
+        texts[f"imported_{file_hash(file)[:12]}.csv"] = recordings_csv(found.recordings)
+        result["viewings"] += len(found.recordings)
+        result["samples"] += sum(len(one.rows) for one in found.recordings)
+        result["skipped"] += list(found.skipped)
+    written = stimuli.write_task(folder)
+    for name, text in texts.items():
+        write_atomically(folder / name, text)
+    return result | {"task": str(written)}
+
+
+@contextmanager
+def gaze_recorder(
+    task: PathLike,
+    out: PathLike,
+    data: PathLike | None = None,
+    run: PathLike | None = None,
+    port: int = 0,
+    tobii_python: str = sys.executable,
+    tracker: str | None = None,
+    **options: Any,
+) -> Iterator["RecorderServer"]:
+    """The recording page's server: open its `url`, and call `serve_forever()`.
+
+    `options`: annotator, prompt, source, style, cue and check_every.
+    """
+    from evalbench.recorder.collection import Stimuli
+    from evalbench.recorder.server import RecorderServer
+    from evalbench.recorder.tobii import Tracker
+    from evalbench.recorder.work import Options, Work
+
+    chosen, model = schema.load(Options, options, "The options"), None
+    stimuli = Stimuli.of(str(task), str(data) if data else None, Progress(True))
+    if run:
+        from evalbench.models.trained import load_run
+        from evalbench.tasks.recorded import kind_of
+
+        model = load_run(Path(run), "auto", "tuned")
+        needs = {kind_of(need) for need in model.method.needs_for(model.method.config)} - {"masks"}
+        if (
+            needs != {chosen.prompt}
+            or model.card.reading.channels != stimuli.dataset.images[0].shape[2]
+        ):
+            raise UserError(
+                f"{run} takes {some(sorted(needs))} on {model.card.reading.channels}-channel "
+                "images. Record that with --prompt, on a task with such images."
+            )
+    with ExitStack() as stack:
+        device = None
+        if chosen.prompt == "gaze" and chosen.source == "tobii":
+            device = Tracker(tobii_python, tracker)
+            stack.callback(device.close)
+        work = Work(stimuli, Path(out), chosen, device, model)
+        stimuli.write_task(Path(out), chosen.style if chosen.prompt == "gaze" else None)
+        yield stack.enter_context(RecorderServer(work, port))

@@ -1,0 +1,1 @@
+"""`evalbench check` and `new method`: finding faults before a long run does."""

@@ -1,0 +1,83 @@
+"""Trying a method on generated data, in seconds."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from evalbench.errors import RunFailedError, UserError
+from evalbench.progress import SILENT
+from evalbench.runs.card import WEIGHTS_FILE
+from evalbench.runs.execute import execute
+from evalbench.runs.methods import find_method
+from evalbench.runs.plan import make_plan
+from evalbench.runs.spec import RunSpec
+from evalbench.training.loop import PausedError
+
+TRIAL_TASKS = {"few-label": "inp-4", "prompt": "cellpose"}
+ODD_SIZE = 40  # not a multiple of 16
+STEPS = 5
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    problem: str | None = None
+
+
+def check_method(name: str) -> list[Finding]:
+    entry = find_method(name)
+    kind = entry.load()
+    if getattr(kind, "track", None) not in TRIAL_TASKS:
+        raise UserError(f"{name} has no track. Subclass FewLabelMethod or PromptMethod.")
+    spec = RunSpec(
+        TRIAL_TASKS[kind.track], name, "smoke", data="synthetic", steps=STEPS, device="cpu"
+    )
+    # What does not learn tends to be slow to predict, as SAM is, and has less to go wrong.
+    few = {"task.budgets": {"smoke": {"test_limit": 4 if kind.random else 1}}}
+    spec, first = replace(spec, settings=few), list[object]()
+
+    def settings() -> None:
+        defaults = json.loads(json.dumps(asdict(entry.configure(kind, {}))))
+        as_text = {k: v if isinstance(v, str) else json.dumps(v) for k, v in defaults.items()}
+        _require(not entry.changes(kind, {**as_text}), "A default changes when given with --set.")
+
+    def shapes() -> None:
+        first.append(_outcome(spec))
+        _outcome(replace(spec, size=ODD_SIZE, steps=1))
+
+    def determinism() -> None:
+        advice = "Draw from step.rng or torch's generator, not from a fresh or a timed one."
+        _require(_outcome(spec) == first[0], f"One seed gave two results. {advice}")
+
+    def resume() -> None:
+        advice = "Keep state in submodules or buffers, and draw from step.rng or torch's generator."
+        _require(_outcome(spec, pause_at=2) == first[0], f"A resumed run ended elsewhere. {advice}")
+
+    findings: list[Finding] = []
+    checks: list[Callable[[], None]] = [settings, shapes, determinism, resume]
+    for check in checks:
+        try:
+            with entry.blame():
+                check()
+        except (UserError, RunFailedError) as error:
+            return [*findings, Finding(check.__name__, str(error))]  # the rest would repeat it
+        findings.append(Finding(check.__name__))
+    return findings
+
+
+def _require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise UserError(problem)
+
+
+def _outcome(spec: RunSpec, pause_at: int | None = None) -> object:
+    with tempfile.TemporaryDirectory() as runs:
+        plan = make_plan(replace(spec, runs=runs), SILENT)
+        plan.folder.mkdir()
+        try:
+            record = execute(plan, SILENT, pause_at)
+        except PausedError:
+            record = execute(plan, SILENT)
+        return record.score, hash(Path(plan.folder, WEIGHTS_FILE).read_bytes())

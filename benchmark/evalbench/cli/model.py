@@ -1,0 +1,78 @@
+"""`evalbench predict`, `export` and `score`."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evalbench.api import own
+from evalbench.cli import options
+from evalbench.cli.output import print_json, scores_text
+from evalbench.progress import duration
+
+Run = Annotated[Path, Argument(help="A finished run's folder.")]
+MethodFile = Annotated[Path | None, Option(help="The method's file, for a run from elsewhere.")]
+
+
+def predict(
+    run: Run,
+    source: Annotated[Path, Argument(metavar="INPUT", help="An image, a folder or a video.")],
+    out: Annotated[Path, Option(metavar="DIR")],
+    prompts: Annotated[Path | None, Option(metavar="FILE", help="For a prompt method.")] = None,
+    overlays: Annotated[bool, Option(help="Also draw the masks on the images.")] = True,
+    device: options.Device = "auto",
+    engine: options.Engine = "tuned",
+    method: MethodFile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write masks at the original size, overlays, and for eyes the pupil's ellipse."""
+    with redirect_stdout(sys.stderr):
+        result = own.predict(run, source, out, prompts, overlays, device, engine, method, True)
+    if as_json:
+        print_json(asdict(result))
+        return
+    print(f"{result.frames:,} frames in {duration(result.seconds)}. Masks: {out / 'masks'}")
+    if result.pupil_table:
+        print(f"Pupil: {result.pupil_table}")
+
+
+def export(
+    run: Run,
+    onnx: Annotated[Path, Option(metavar="FILE", help="The model to write.")],
+    method: MethodFile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a run's model as ONNX, and print its parity and latency."""
+    with redirect_stdout(sys.stderr):
+        result = own.export(run, onnx, method)
+    if as_json:
+        print_json(asdict(result))
+        return
+    print(f"Wrote {', '.join(result.files)}")
+    print(f"Parity: {result.agreement:.3f}% of pixels agree with predict, on {result.checked_on}.")
+    print(f"Latency: {result.milliseconds:.1f} ms a frame in ONNX Runtime on this CPU.")
+
+
+def score(
+    truth: Annotated[Path, Option(metavar="DIR")],
+    pred: Annotated[Path, Option(metavar="DIR", help="Masks of the same names.")],
+    instances: Annotated[bool, Option("--instances", help="Values are object ids.")] = False,
+    values: options.Values = "",
+    void: options.Void = None,
+    threshold: options.Threshold = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rate mask files from any other tool with the suite's metrics."""
+    result = own.score(
+        truth, pred, instances, values=options.listed(values), void=void, threshold=threshold
+    )
+    if as_json:
+        print_json(result)
+        return
+    print(f"IoU {result.pop('score'):.2f} on {result.pop('images'):,} images")
+    if classes := result.pop("classes", None):
+        print(f"By class: {scores_text(classes)}")
+    print(f"Also: {scores_text(result)}")

@@ -1,0 +1,104 @@
+"""`evalbench new` and `evalbench check`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from evalbench.api import own
+from evalbench.cli import options
+from evalbench.cli.output import print_json
+
+app = typer.Typer(help="Start a method or a task of your own.", no_args_is_help=True)
+SHOWN_PROBLEMS = 50
+
+
+@app.command()
+def method(
+    file: Annotated[Path, Argument(help="The .py file to write.")],
+    like: Annotated[str, Option(help="The method to start from.")] = "ssl_ss",
+) -> None:
+    """Write a short working method."""
+    own.new_method(file, like)
+    print(f"Wrote {file}. Edit it, then: evalbench check {file}")
+
+
+@app.command()
+def task(
+    file: Annotated[Path, Argument(help="The .toml file to write.")],
+    images: Annotated[Path, Option(metavar="DIR")],
+    masks: Annotated[
+        Path | None, Option(metavar="PATH", help="Class masks, LabelMe or COCO.")
+    ] = None,
+    instances: Annotated[Path | None, Option(metavar="PATH", help="Likewise, of objects.")] = None,
+    unlabelled: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="A folder or a video.")
+    ] = None,
+    gaze: Annotated[Path | None, Option(metavar="PATH", help="Recordings; else simulated.")] = None,
+    classes: Annotated[str, Option(metavar="A,B,C", help="Names, background first.")] = "",
+    person: Annotated[
+        str | None, Option(metavar="folder|REGEX", help="Who is in an image; guessed if left out.")
+    ] = None,
+    unlabelled_person: Annotated[str | None, Option(help="Who is in the unlabelled video.")] = None,
+    image_suffix: Annotated[str | None, Option(help="Such as _img; guessed if left out.")] = None,
+    mask_suffix: Annotated[str | None, Option(help="Such as _mask; guessed if left out.")] = None,
+    values: options.Values = "",
+    void: options.Void = None,
+    threshold: options.Threshold = None,
+    planes: Annotated[str, Option(metavar="I[,J,K]", help="A TIFF's pages or channels.")] = "",
+    masks_drawn: Annotated[
+        str | None, Option(metavar="upright|'as stored'", help="On photos with EXIF rotation.")
+    ] = None,
+    video_step: Annotated[int | None, Option(help="Keep every so many frames.")] = None,
+) -> None:
+    """Look over your folders and write a task file for them."""
+    reading = {
+        "unlabelled": unlabelled,
+        "person": person,
+        "unlabelled_person": unlabelled_person,
+        "image_suffix": image_suffix,
+        "mask_suffix": mask_suffix,
+        "values": options.listed(values),
+        "void": void,
+        "threshold": threshold,
+        "planes": [int(text) if text.isdecimal() else text for text in options.listed(planes)],
+        "masks_drawn": masks_drawn,
+        "video_step": video_step,
+    }
+    stated: dict[str, Any] = {key: value for key, value in reading.items() if value is not None}
+    names = options.listed(classes)
+    print(*own.new_task(file, images, masks, instances, names, gaze, True, **stated), sep="\n")
+    print(f"Wrote {file}. If the above is right, go on with: evalbench check {file}")
+
+
+def check(
+    target: Annotated[str, Argument(metavar="FILE", help="A method or a task, by file or name.")],
+    data: options.Data = None,
+    sheet: Annotated[Path | None, Option(metavar="FILE.png", help="The contact sheet.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Try a method in seconds, or find every problem of a task's data."""
+    with redirect_stdout(sys.stderr):
+        report = own.check(target, data, sheet, progress=True)
+    problems = report["problems"]
+    if as_json:
+        print_json(report)
+    elif "method" in report:
+        print(f"{report['method']} passed: {', '.join(report['passed']) or 'nothing'}.")
+    else:
+        objects = "" if report["instances"] is None else f", {report['instances']:,} objects"
+        print(
+            f"{report['task']}: {report['images']:,} images, "
+            f"{report['labelled']:,} with a mask{objects}."
+        )
+        print(*(f"Note: {note}.\n" for note in report["notes"]), sep="", end="")
+        print(f"Look at {report['sheet']}" if report["sheet"] else "No contact sheet yet.")
+    for problem in problems[:SHOWN_PROBLEMS]:
+        print(f"Problem: {problem}", file=sys.stderr)
+    if len(problems) > SHOWN_PROBLEMS:
+        print(f"There are {len(problems):,} in all; --json lists them.", file=sys.stderr)
+    if problems:
+        raise typer.Exit(2)

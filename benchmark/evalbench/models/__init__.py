@@ -1,0 +1,1 @@
+"""A trained run put to use: predictions on new files, and export."""

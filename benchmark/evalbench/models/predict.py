@@ -1,0 +1,169 @@
+"""Predictions on an image, a folder or a video, at their own size and in constant memory."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from evalbench.arrays import Array
+from evalbench.data.files import Reading
+from evalbench.data.images import IMAGE_SUFFIXES, lanczos, read_upright
+from evalbench.data.pairing import walk
+from evalbench.data.video import VIDEO_SUFFIXES, Video, is_video
+from evalbench.errors import UserError, some
+from evalbench.models.outputs import PUPIL_FILE, Outputs, PupilTable
+from evalbench.models.trained import Trained
+from evalbench.progress import Progress
+from evalbench.prompts.prompt import Prompt, PromptedImage
+from evalbench.prompts.recording import read_recordings
+from evalbench.scoring.pupil import pupil_class
+from evalbench.scoring.semantic import label_map
+from evalbench.tasks.recorded import prompt_from
+
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 1 << 17, 1 << 21  # a CPU is quickest within its cache
+MAX_INSTANCE_ID = 65535
+
+
+@dataclass(frozen=True)
+class Predicted:
+    out: str
+    frames: int
+    seconds: float
+    pupil_table: str | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    source: str
+    number: int | None  # within a video
+    rate: float
+    image: Array
+
+
+def predict_files(
+    model: Trained,
+    source: Path,
+    out: Path,
+    prompts: Path | None,
+    overlays: bool,
+    progress: Progress,
+) -> Predicted:
+    inputs, start = list_inputs(source, out), time.perf_counter()
+    if (model.record.track == "prompt") != (prompts is not None):
+        raise UserError(
+            f"{model.record.method} takes no prompts."
+            if prompts
+            else f"{model.record.method} needs a prompt for each object. Give --prompts FILE: "
+            "a CSV with "
+            "the columns image, instance, x and y, or a recording."
+        )
+    with closing(Outputs(out, overlays)) as outputs:
+        if prompts:
+            frames = _predict_objects(model, inputs, prompts, outputs, progress)
+        else:
+            frames = _predict_classes(model, inputs, outputs, progress)
+    table = None if pupil_class(model.card.classes) is None else str(out / PUPIL_FILE)
+    return Predicted(str(out), frames, time.perf_counter() - start, table)
+
+
+def list_inputs(source: Path, out: Path) -> dict[str, Path]:
+    if source.is_file():
+        return {source.stem: source}
+    if not source.is_dir():
+        raise UserError(f"{source} does not exist.")
+    ours = {(out / name).resolve() for name in ("masks", "overlays")}
+    found = walk(source.resolve(), IMAGE_SUFFIXES + VIDEO_SUFFIXES)
+    found = [(name, path) for name, path in found if ours.isdisjoint(path.parents)]
+    if not found:
+        raise UserError(f"{source} holds no image or video.")
+    counts = Counter(name.casefold() for name, _ in found)
+    return {name + path.suffix * (counts[name.casefold()] > 1): path for name, path in found}
+
+
+def _frames(inputs: dict[str, Path], reading: Reading) -> Iterator[Frame]:
+    for name, path in inputs.items():
+        if is_video(path):
+            video = Video(path)
+            yield from (
+                Frame(name, n, video.rate, image) for n, image in video.frames(reading.channels)
+            )
+        else:
+            yield Frame(name, None, 1, read_upright(path, reading)[0])
+
+
+def _predict_classes(
+    model: Trained, inputs: dict[str, Path], outputs: Outputs, progress: Progress
+) -> int:
+    card, (height, width) = model.card, model.record.limits.size
+    assert card.frame_size
+    on_cpu = model.method.setup.engine.device.type == "cpu"
+    size = max(1, min(32, (CPU_BATCH_PIXELS if on_cpu else GPU_BATCH_PIXELS) // (height * width)))
+    frames, done = _frames(inputs, card.reading), 0
+    total = sum(Video(path).count if is_video(path) else 1 for path in inputs.values())
+    with ExitStack() as stack:
+        advance, pupil = (
+            stack.enter_context(progress.bar("Predicting", total)),
+            pupil_class(card.classes),
+        )
+        if pupil is not None:
+            file = (outputs.folder / PUPIL_FILE).open("w", newline="", encoding="utf-8")
+            table = PupilTable(stack.enter_context(file))
+        while batch := list(islice(frames, size)):
+            scores = model.predict(
+                np.stack([lanczos(frame.image, card.frame_size) for frame in batch])
+            )
+            for frame, planes in zip(batch, scores, strict=True):
+                labels = label_map(planes, frame.image.shape[:2])
+                if frame.number is None:
+                    outputs.add_image(frame.source, frame.image, labels)
+                else:
+                    outputs.add_frame(frame.source, frame.number, frame.rate, frame.image, labels)
+                if pupil is not None:
+                    table.add(frame.source, frame.number, frame.rate, labels == pupil)
+                done += 1
+                advance()
+    return done
+
+
+def _predict_objects(
+    model: Trained, inputs: dict[str, Path], file: Path, outputs: Outputs, progress: Progress
+) -> int:
+    """One map of instance ids an image. Where objects overlap, the likelier one wins."""
+    needs = model.method.needs_for(model.method.config)
+    names = {
+        key.casefold(): name
+        for name, path in inputs.items()
+        for key in (path.stem.removesuffix(model.card.image_suffix), path.stem, path.name, name)
+    }
+    prompts: dict[str, dict[int, Prompt]] = {}
+    for (stated, instance), recordings in read_recordings(file).items():
+        name = names.get(stated.casefold())
+        if name and not 0 < instance <= MAX_INSTANCE_ID:
+            raise UserError(f"{file}: instance {instance} must be 1 to {MAX_INSTANCE_ID:,}.")
+        if name:
+            prompts.setdefault(name, {})[instance] = prompt_from(recordings, needs)
+    if not prompts:
+        raise UserError(
+            f"{file} has no prompt for {some(inputs)}. Its image column must name them."
+        )
+    if len(prompts) < len(inputs):
+        progress.say(f"No prompt for {some(inputs.keys() - prompts.keys())}: left out.")
+    with progress.bar("Predicting", len(prompts)) as advance:
+        for name, objects in prompts.items():
+            image = read_upright(inputs[name], model.card.reading)[0]
+            best, labels = (
+                np.full(image.shape[:2], model.method.threshold),
+                np.zeros(image.shape[:2], np.int32),
+            )
+            for instance, prompt in objects.items():
+                (values,) = model.predict([PromptedImage(image, name, prompt)])
+                labels[values > best] = instance
+                best = np.maximum(best, values)
+            outputs.add_image(name, image, labels)
+            advance()
+    return len(prompts)

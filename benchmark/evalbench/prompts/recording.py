@@ -1,0 +1,123 @@
+"""The recording format: plain CSV in image pixels, one row a sample or click. See docs/gaze.md."""
+
+import csv
+import io
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from evalbench.arrays import Array
+from evalbench.data.tables import Table
+from evalbench.errors import UserError, unknown
+from evalbench.files import as_cell
+
+FORMAT = 1
+KINDS = ("gaze", "extreme_points", "box", "click")
+SOURCES = ("recorded", "pointer")
+REQUIRED = ("image", "instance", "x", "y")
+LABELS = ("format", "image", "instance", "viewing", "kind", "source", "annotator", "accuracy")
+SAMPLES = ("time", "x", "y", "pixels_per_degree")
+TEXTS = ("image", "kind", "source", "annotator")
+Key = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One viewing of one object, or one set of clicks on it."""
+
+    image: str
+    instance: int
+    kind: str  # empty in a bare list of points
+    rows: Array  # (n, 4): seconds, x, y, pixels per degree; NaN where not known
+    source: str = "recorded"
+    annotator: str = ""
+    accuracy: float | None = None  # degrees, at the last check
+    viewing: int = 1  # parts several of one object
+    origin: str = field(default="", compare=False)  # its file, for messages
+
+
+def recordings_csv(recordings: list[Recording]) -> str:
+    parts = [",".join(LABELS + SAMPLES) + "\n"]
+    for one in recordings:
+        accuracy = None if one.accuracy is None else round(one.accuracy, 2)
+        labels = (
+            FORMAT,
+            one.image,
+            one.instance,
+            one.viewing,
+            one.kind,
+            one.source,
+            one.annotator,
+            accuracy,
+        )
+        csv.writer(prefix := io.StringIO(), lineterminator=",").writerow(map(as_cell, labels))
+        # One format call for many rows is several times quicker than any CSV writer.
+        row = prefix.getvalue().replace("%", "%%") + "%.5f,%.2f,%.2f,%.2f\n"
+        for block in np.array_split(one.rows, len(one.rows) // 100_000 + 1):
+            parts.append(row * len(block) % tuple(block.ravel().tolist()))
+    return "".join(parts)
+
+
+def recording_files(place: Path) -> list[Path]:
+    files = sorted(place.glob("[!.]*.[cC][sS][vV]")) if place.is_dir() else [place]
+    if not (files and files[0].is_file()):
+        raise UserError(
+            f"{place} holds no recording. Make some with evalbench gaze record or import."
+        )
+    return files
+
+
+def read_recordings(place: Path) -> dict[Key, list[Recording]]:
+    """From a file, or from every CSV file of a folder, by image and instance."""
+    found: dict[Key, list[Recording]] = {}
+    for file in recording_files(place):
+        for one in _read_file(file):
+            found.setdefault((one.image, one.instance), []).append(one)
+    return found
+
+
+def _read_file(path: Path) -> list[Recording]:
+    table = Table.find(path, REQUIRED)
+    present = [name for name in LABELS + SAMPLES if table.has(name)]
+    frame = table.read([n for n in present if n not in TEXTS], [n for n in present if n in TEXTS])
+    if "format" in frame and (frame["format"] != FORMAT).any():
+        raise UserError(
+            f"{path} has rows of another format than {FORMAT}, which this evalbench reads."
+        )
+    if (bad := frame["image"].isna() | (frame["instance"] % 1 != 0)).any():
+        raise UserError(
+            f"{path}, line {bad.idxmax()}: it needs an image, and a whole number as instance."
+        )
+    rows, keys = (
+        frame.reindex(columns=SAMPLES).to_numpy(float),
+        [n for n in LABELS[1:5] if n in frame],
+    )
+    recordings = []
+    for indices in frame.groupby(keys, observed=True, dropna=False, sort=False).indices.values():
+        first = frame.iloc[np.asarray(indices)[0]].dropna().to_dict()
+        kind = str(first.get("kind", "")).lower().replace(" ", "_")
+        source = str(first.get("source", SOURCES[0])).lower()
+        for what, value, known in (("kind", kind or KINDS[0], KINDS), ("source", source, SOURCES)):
+            if value not in known:
+                raise UserError(f"{path}: {unknown(what, value, known)}")
+        own = rows[indices]
+        image, annotator = (_unescaped(str(first.get(name, ""))) for name in ("image", "annotator"))
+        recordings.append(
+            Recording(
+                image,
+                int(first["instance"]),
+                kind,
+                own[own[:, 0].argsort(kind="stable")],
+                source,
+                annotator,
+                first.get("accuracy"),
+                int(first.get("viewing", 1)),
+                str(path),
+            )
+        )
+    return recordings
+
+
+def _unescaped(text: str) -> str:
+    return text[1:] if as_cell(text[1:]) == text else text

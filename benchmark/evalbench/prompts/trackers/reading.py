@@ -1,0 +1,69 @@
+"""Any tracker's file, and its fixations."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas
+
+from evalbench.data.tables import Table
+from evalbench.errors import UserError
+from evalbench.files import as_cell
+from evalbench.prompts.gaze import TAN_ONE_DEGREE
+from evalbench.prompts.ivt import IvtSettings
+from evalbench.prompts.recording import REQUIRED, SAMPLES, read_recordings
+from evalbench.prompts.trackers.eyelink import is_eyelink, read_eyelink
+from evalbench.prompts.trackers.tabular import read_table
+from evalbench.prompts.trackers.track import MAX_BYTES, Answers, Track, Trial
+
+
+def read_track(path: Path, answers: Answers) -> Track:
+    if not path.is_file():
+        raise UserError(f"{path} is not a file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over {MAX_BYTES // 10**9} GB, the limit. Export it in parts.")
+    if is_eyelink(path):
+        return read_eyelink(path, answers)
+    ours = any(all(map(table.has, REQUIRED + SAMPLES)) for table in Table.candidates(path))
+    return (
+        _recording_track(path, answers)
+        if ours and not answers.columns
+        else read_table(path, answers)
+    )
+
+
+def fixation_table(track: Track, settings: IvtSettings) -> pandas.DataFrame:
+    """Seconds count from the file's first sample; x and y are screen pixels."""
+    rows = [
+        (
+            number,
+            as_cell(trial.stimulus),
+            round(start, 4),
+            round(length, 4),
+            round(x, 1),
+            round(y, 1),
+        )
+        for number, trial in enumerate(track.trials, 1)
+        for x, y, start, length in track.fixations(trial, settings).rows().tolist()
+    ]
+    return pandas.DataFrame(rows, columns=["trial", "stimulus", "start", "duration", "x", "y"])
+
+
+def _recording_track(path: Path, answers: Answers) -> Track:
+    """Our own format, with the image standing in for the screen."""
+    viewings = [
+        r for found in read_recordings(path).values() for r in found if r.kind in ("gaze", "")
+    ]
+    if not viewings:
+        raise UserError(f"{path} holds clicks only.")
+    rows, ends = (
+        np.concatenate([r.rows for r in viewings]),
+        np.cumsum([len(r.rows) for r in viewings]),
+    )
+    trials = [
+        Trial(f"{one.image}#{one.instance}", slice(end - len(one.rows), end))
+        for one, end in zip(viewings, ends.tolist(), strict=True)
+    ]
+    distances = rows[:, 3] / TAN_ONE_DEGREE
+    return Track(
+        path, "A recording", rows[:, 0], [rows[:, 1:3]], trials, answers, None, 1.0, distances
+    )

@@ -1,0 +1,1 @@
+"""`gaze record`: a page on loopback that records gaze and clicks on objects."""

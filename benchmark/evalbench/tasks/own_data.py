@@ -1,0 +1,194 @@
+"""Writing a task file for a user's own folders."""
+
+import json
+import math
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from evalbench import schema
+from evalbench.data import cache, folder, survey
+from evalbench.data.duplicates import duplicates
+from evalbench.data.files import PATH_KEYS, Files
+from evalbench.data.masks import parse_code
+from evalbench.data.pairing import Pairing, pair, person_of
+from evalbench.errors import UserError, some
+from evalbench.hashing import hash_order
+from evalbench.progress import Progress
+from evalbench.tasks.budgets import MIN_SIDE
+from evalbench.tasks.splits import spread
+from evalbench.tasks.task import MAX_CLASSES
+
+MAX_FOLDS = 5
+ENOUGH_LABELS, ENOUGH_PEOPLE = 100, 5  # to spare a fifth of the people for a fixed test set
+FRAME_SIDE, QUICK_SIDE = 256, 64
+SURVEYED_UNLABELLED = 200
+COMMENTS = {
+    "version": "raise it whenever scores stop being comparable",
+    "classes": 'rename them freely; one named "pupil" gets centre errors and ellipses',
+    "frame_size": "height, width: images are kept and augmented at this size",
+    "folds": "cross-validation: each seed tests on another part",
+    "test_people": "never trained on, their unlabelled frames included",
+    "same_scene": "near-duplicates, kept on one side of the split",
+    "person": "who is in an image; nobody is on both sides of a split",
+    "values": "what stands for each class in the masks",
+    "void": "pixels that nobody labelled",
+    "white": "the value that becomes 255",
+    "objects": "each separate part of a black and white mask is an object",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    findings: list[str]  # what was worked out, for the user to confirm
+
+
+def draft_task(
+    file: Path,
+    track: str,
+    files: Files,
+    classes: tuple[str, ...],
+    gaze: str | None,
+    progress: Progress,
+) -> Draft:
+    files = survey.guess_suffixes(files)
+    pairing = pair(files)
+    if pairing.problems:
+        raise UserError(
+            f"{some(pairing.problems, 1)}\nIf names differ by an ending, give --mask-suffix."
+        )
+    plain = spread(
+        [p for name, p in pairing.images.items() if name not in pairing.masks], SURVEYED_UNLABELLED
+    )
+    files, size = survey.survey_images(
+        files, [pairing.images[name] for name in pairing.masks] + plain
+    )
+    masks = survey.survey_masks(list(pairing.masks.values()), files.threshold)
+    findings = [f"{len(pairing.images):,} images, {len(pairing.masks):,} with a mask."]
+    top: dict[str, Any] = {"format": 1, "name": file.stem, "version": 1, "track": track}
+    budgets = ""
+    if track == "prompt":
+        files = _with_objects(files, masks, findings)
+        top |= {"recordings": _relative(gaze, file)} if gaze else {}
+        top |= _same_scenes(file.stem, files, progress)
+    else:
+        files, top["classes"] = _with_classes(files, masks, classes, findings)
+        files = replace(files, person=files.person or survey.guess_person(pairing.masks))
+        top["frame_size"] = _scaled(size, min(1, FRAME_SIDE / max(size)), 1)
+        top |= _split(files, pairing, findings)
+        quick = _scaled(size, QUICK_SIDE / math.sqrt(size[0] * size[1]), 16)
+        budgets = (
+            f"\n[budgets.quick]\nsize = {quick}\n\n[budgets.paper]\nsize = {top['frame_size']}\n"
+        )
+    if files.white:
+        findings.append(f"Values from {files.black:g} to {files.white:g} become black to white.")
+    stated = schema.changed_fields(files)
+    for key in stated.keys() & set(PATH_KEYS):
+        paths = stated[key]
+        stated[key] = (
+            _relative(paths, file)
+            if isinstance(paths, str)
+            else [_relative(p, file) for p in paths]
+        )
+    ordered = {key: stated[key] for key in (*PATH_KEYS, *stated) if key in stated}
+    header = "# Paths start from this file. docs/own-data.md explains every key.\n"
+    return Draft(f"{header}{toml_lines(top)}\n[files]\n{toml_lines(ordered)}{budgets}", findings)
+
+
+def toml_lines(values: dict[str, Any]) -> str:
+    """JSON's strings, numbers and lists are TOML's too."""
+    lines = (
+        f"{key} = {json.dumps(value, ensure_ascii=False)}"
+        + (f"  # {COMMENTS[key]}" if key in COMMENTS else "")
+        for key, value in values.items()
+    )
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _relative(path: str, file: Path) -> str:
+    place, start = Path(path).resolve(), file.resolve().parent
+    return Path(os.path.relpath(place, start) if place.anchor == start.anchor else place).as_posix()
+
+
+def _scaled(size: tuple[int, int], factor: float, multiple: int) -> list[int]:
+    return [max(MIN_SIDE, multiple * round(side * factor / multiple)) for side in size]
+
+
+def _with_classes(
+    files: Files, masks: survey.MaskSurvey, names: tuple[str, ...], findings: list[str]
+) -> tuple[Files, tuple[str, ...]]:
+    if masks.labels and not masks.areas:
+        labels = sorted({label.casefold() for label in masks.labels} - {"background"})
+        findings.append(f"Classes: {some(names or ['background', *labels], 12)}.")
+        return files, names or ("background", *labels)
+    if not files.values:
+        codes, void = survey.class_codes(
+            masks, parse_code(files.void) if files.void else None, len(names)
+        )
+        texts = survey.code_texts([*codes, *([] if void is None else [void])])
+        files = replace(files, values=texts[: len(codes)], void=None if void is None else texts[-1])
+    count = len(files.values)
+    if not 2 <= count <= MAX_CLASSES or len(names) not in (0, count):
+        raise UserError(
+            f"The masks in {files.masks} hold {count} values ({some(files.values, 8)}), for "
+            f"{len(names) or f'2 to {MAX_CLASSES}'} classes, background included. If each value "
+            "is an object, use --instances in place of --masks."
+        )
+    names = names or ("background", *(f"class{index}" for index in range(1, count)))
+    meanings = [f"{value} is {name}" for value, name in zip(files.values, names, strict=True)]
+    findings.append(
+        f"In the masks, {some(meanings + [f'{files.void} is unlabelled'] * bool(files.void), 12)}."
+    )
+    return files, names
+
+
+def _with_objects(files: Files, masks: survey.MaskSurvey, findings: list[str]) -> Files:
+    marks = masks.areas.keys() - {0}
+    if masks.two_tone and len(marks) == 1 and files.objects == "ids":
+        findings.append(
+            "The masks are black and white, so each separate part is taken as an object. Objects "
+            'that touch count as one. If a whole mask is one object, set objects = "whole".'
+        )
+        return replace(files, objects="components")
+    if (
+        masks.palette
+        and files.void is None
+        and survey.USUAL_VOID in marks
+        and survey.USUAL_VOID - 1 not in marks
+    ):
+        findings.append("In the masks, 255 is unlabelled.")
+        return replace(files, void=str(survey.USUAL_VOID))
+    return files
+
+
+def _same_scenes(name: str, files: Files, progress: Progress) -> dict[str, Any]:
+    dataset = cache.load(folder.list_samples(name, files, ()), None, progress)
+    labelled = list(filter(dataset.has_labels, range(len(dataset.ids))))
+    pairs = {
+        tuple(sorted(dataset.ids[i] for i in two))
+        for two in duplicates(dataset.thumbnails, labelled, labelled)
+    }
+    return {"same_scene": sorted(pairs)} if pairs else {}
+
+
+def _split(files: Files, pairing: Pairing, findings: list[str]) -> dict[str, Any]:
+    people = hash_order((person_of(name, files.person) or "" for name in pairing.masks), "test")
+    if len(pairing.masks) < 2:
+        raise UserError(f"{files.masks} holds one mask. It takes two: one to learn, one to test.")
+    if len(people) >= ENOUGH_PEOPLE and len(pairing.masks) >= ENOUGH_LABELS:
+        tested = sorted(people[: round(len(people) / 5)])
+        findings.append(f"{len(people)} people; the test set is {some(tested, 8)}.")
+        return {"test_people": tested}
+    folds = min(MAX_FOLDS, len(people) if len(people) > 1 else len(pairing.masks))
+    if len(people) > 1:
+        findings.append(
+            f"{len(people)} people ({some(sorted(people), 8)}), tested in {folds} folds."
+        )
+    else:
+        findings.append(
+            f"Taken as one person, tested in {folds} blocks of time, in the order of the names. "
+            "If there are several people, give --person."
+        )
+    return {"folds": folds}

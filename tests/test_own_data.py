@@ -1,0 +1,340 @@
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+import evalbench
+from evalbench.data.annotations import _unpack
+from evalbench.progress import SILENT
+from evalbench.runs.plan import make_plan, open_problem
+from evalbench.runs.spec import RunSpec
+from evalbench.runs.tracks import listing_of
+from evalbench.tasks.registry import find_task
+from helpers import blob, rings, save, with_palette, write, write_eyes, write_video
+
+NEW = "new task own.toml --images frames"
+COLOURS = np.uint8([(0, 0, 0), (10, 200, 30), (250, 0, 90)])
+FORMS = {
+    "palette": lambda p, m: save(p, with_palette(m)),
+    "16-bit": lambda p, m: save(p, m.astype(np.uint16)),
+    "stretched": lambda p, m: save(p, m * np.uint8(255 // m.max())),
+    "16-bit stretched": lambda p, m: save(p, m.astype(np.uint16) * np.uint16(30_000)),
+    "colour": lambda p, m: save(p, COLOURS[m]),
+    "colour with alpha": lambda p, m: save(
+        p, np.dstack([COLOURS[m] + (m[..., None] == 0), 255 * (m > 0)]).astype(np.uint8)
+    ),
+    "tiff": lambda p, m: save(p.with_suffix(".TIF"), m.astype(np.int32)),
+    "npy": lambda p, m: np.save(p.with_suffix(".npy"), m.astype(float)),
+}
+
+
+def resave(folder, form):
+    for path in sorted(Path(folder).iterdir()):
+        mask = np.asarray(Image.open(path))
+        path.unlink()
+        FORMS[form](path, mask)
+
+
+def drafted(cli, line, *more):
+    Path("own.toml").unlink(missing_ok=True)
+    answer = cli(line, *more)
+    assert answer.status == 0, answer.err
+    return open_problem(find_task("own.toml"), None, SILENT)
+
+
+def first_image(problem):
+    return listing_of(problem.task, None).samples[0].read().image
+
+
+def pair(image, mask, name="a.png", copies=("a", "b")):
+    for stem in copies:
+        save(Path("frames", name).with_stem(stem), image)
+        save(Path("masks", f"{stem}.png"), mask)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_masks_saved_another_way_make_the_same_task(cli, form):
+    write_eyes()
+    clean = drafted(cli, f"{NEW} --masks masks").provenance
+    resave("masks", form)
+    assert drafted(cli, f"{NEW} --masks masks").provenance == clean
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("form", FORMS)
+def test_masks_saved_another_way_get_the_same_score(cli, form, classes):
+    truth = rings(np.random.default_rng(0), (40, 40), classes)[1]
+    guess = np.roll(truth, 2, 0)
+    save(Path("truth/a.png"), truth), save(Path("pred/a.png"), guess)
+    expected = np.mean(
+        [
+            ((truth == c) & (guess == c)).sum() / ((truth == c) | (guess == c)).sum()
+            for c in range(classes)
+        ]
+    )
+    line = "score --truth truth --pred pred --json"
+    resave("pred", form)
+    if "colour" in form and classes > 2:  # nothing says which colour is which index
+        assert cli(line).refuses("--values")
+        assert cli(line, "--values", "0,#0ac81e,#fa005a").json["score"] == pytest.approx(
+            100 * expected
+        )
+    else:
+        assert cli(line).json["score"] == pytest.approx(100 * expected)
+    resave("truth", form)
+    assert cli(line).json["score"] == pytest.approx(100 * expected)
+
+
+def test_score_with_an_absent_class_void_objects_and_a_missing_file(cli):
+    truth = np.uint8([[0, 0, 2, 2, 3, 255]] * 4)
+    save(Path("truth/a.png"), truth), save(Path("pred/a.png"), np.uint8([[0, 0, 2, 2, 3, 3]] * 4))
+    assert (
+        evalbench.score("truth", "truth")["score"]
+        == evalbench.score("truth", "pred")["score"]
+        == 100
+    )
+    objects = evalbench.score("truth", "pred", instances=True, void="255")
+    assert (objects["instances"], objects["score"], objects["void_skipped"]) == (2, 75, 100)
+    save(Path("truth/b.png"), truth)
+    assert cli("score --truth truth --pred pred").refuses("b.png")
+
+
+def test_32_bit_ids_are_not_wrapped(cli):
+    ids = np.zeros((40, 40), np.int32)
+    ids[2:9, 2:9], ids[20:30, 20:30] = 1, 65_537
+    for index in range(2):
+        save(Path(f"frames/{index}.png"), blob(np.random.default_rng(index), (40, 40))[0])
+        save(Path(f"masks/{index}.tif"), ids)
+    assert [one.label for one in drafted(cli, f"{NEW} --instances masks").objects] == [
+        1,
+        65_537,
+    ] * 2
+
+
+def test_a_black_and_white_mask_of_many_cells_is_many_objects(cli):
+    cells = np.kron(np.uint8([[255, 0, 255], [0, 0, 0], [255, 0, 0]]), np.ones((12, 12), np.uint8))
+    for index in range(2):
+        save(Path(f"frames/{index}.png"), blob(np.random.default_rng(index), (36, 36))[0])
+        save(Path(f"masks/{index}.png"), cells)
+    assert len(drafted(cli, f"{NEW} --instances masks").objects) == 6
+    write("bare.toml", 'track = "prompt"\n[files]\nimages = "frames"\nmasks = "masks"')
+    assert cli("check bare.toml").refuses("3 separate parts")
+
+
+def test_soft_masks_are_never_hundreds_of_classes(cli):
+    image, labels = rings(np.random.default_rng(0), (90, 90), 3)
+    pair(image, cv2.GaussianBlur(np.uint8(255) * (labels > 0), (0, 0), 1.5))
+    for kind in ("--masks", "--instances"):
+        assert cli(f"{NEW} {kind} masks").refuses("a.png", "--threshold")
+    assert drafted(cli, f"{NEW} --masks masks --threshold 127").classes == 2
+    shutil.rmtree("masks")
+    for stem in "ab":
+        save(Path(f"masks/{stem}.jpg"), np.uint8(255) * (labels > 0), quality=70)
+    assert np.array_equal(drafted(cli, f"{NEW} --masks masks").truth(0), labels > 0)
+    save(Path("masks/a.jpg"), labels * np.uint8(127))
+    Path("own.toml").unlink()
+    assert cli(f"{NEW} --masks masks").refuses("a.jpg", "JPEG")
+
+
+@pytest.mark.parametrize(
+    "layout", [{"photometric": "minisblack"}, {"imagej": True, "metadata": {"axes": "CYX"}}]
+)
+def test_a_tiff_of_many_planes_needs_a_choice(cli, layout):
+    image, labels = rings(np.random.default_rng(0), (40, 48), 2)
+    pair(image, labels, "a.tif")
+    for path in Path("frames").iterdir():
+        tifffile.imwrite(path, np.stack([0 * image, 0 * image, image]), **layout)
+    assert cli(f"{NEW} --masks masks").refuses("a.tif", "3 pages or channels", "--planes")
+    assert np.array_equal(
+        first_image(drafted(cli, f"{NEW} --masks masks --planes 2"))[..., 0], image
+    )
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+@pytest.mark.parametrize("drawn", ["upright", "as stored"])
+def test_exif_rotation_never_parts_an_image_from_its_mask(cli, orientation, drawn):
+    stored, exif = np.zeros((40, 56), np.uint8), Image.Exif()
+    stored[4:16, 4:24], exif[0x0112] = 255, orientation
+    for stem in "ab":
+        upright = np.asarray(
+            ImageOps.exif_transpose(Image.open(save(Path(f"frames/{stem}.jpg"), stored, exif=exif)))
+        )
+        save(Path(f"masks/{stem}.png"), (upright if drawn == "upright" else stored) > 127)
+    stated = ["--masks-drawn", drawn] if orientation < 5 else []
+    if stated:
+        cli(f"{NEW} --masks masks")
+        assert cli("check own.toml").refuses("EXIF")
+    problem = drafted(cli, f"{NEW} --masks masks", *stated)
+    assert np.array_equal(first_image(problem)[..., 0], upright)
+    assert np.array_equal(problem.truth(0), upright > 127)
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_12_bit_data_keeps_its_contrast(cli, colour):
+    image, labels = rings(np.random.default_rng(0), (40, 48), 3)
+    image = np.dstack([image, image // 2, 255 - image]) if colour else image[..., None]
+    pair(labels, labels)
+    for path in Path("frames").iterdir():
+        cv2.imwrite(str(path), (image[..., ::-1] * (4095 / 255)).round().astype(np.uint16))
+    assert np.array_equal(first_image(drafted(cli, f"{NEW} --masks masks")), image)
+    assert find_task("own.toml").files.white == 4095
+
+
+def test_coco_polygons_run_lengths_and_crowds(cli):
+    # 10 and 20 take one and two characters; the fourth count is 5 - 20, from two before.
+    assert _unpack(":d0:A") == [10, 20, 10, 5]
+    shapes = [
+        {"segmentation": [[2, 3, 12, 3, 12, 8, 2, 8]], "category_id": 7},
+        {"segmentation": {"counts": [40 * 20, 6, 40 * 28 - 6], "size": [40, 48]}, "category_id": 9},
+        {"segmentation": [[30, 30, 34, 30, 34, 34, 30, 34]], "category_id": 7, "iscrowd": 1},
+    ]
+    coco = {
+        "images": [{"id": i, "file_name": f"{i}.png", "height": 40, "width": 48} for i in range(2)],
+        "categories": [{"id": 7, "name": "cell"}, {"id": 9, "name": "hair"}],
+        "annotations": [shape | {"image_id": i} for i in range(2) for shape in shapes],
+    }
+    for index in range(2):
+        save(Path(f"frames/{index}.png"), blob(np.random.default_rng(index), (40, 48))[0])
+    write("coco.json", json.dumps(coco))
+    expected = np.zeros((40, 48), int)
+    expected[3:8, 2:12], expected[:6, 20], expected[30:34, 30:34] = 1, 2, -1
+    assert np.array_equal(drafted(cli, f"{NEW} --masks coco.json").truth(0), expected)
+    assert [o.category for o in drafted(cli, f"{NEW} --instances coco.json").objects] == [
+        "cell",
+        "hair",
+    ] * 2
+
+
+def test_labelme_files_beside_their_images(cli):
+    shapes = [
+        {"label": "Pupil", "shape_type": "rectangle", "points": [[14, 14], [10, 10]]},
+        {"label": "iris", "shape_type": "polygon", "points": [[5, 5], [24, 5], [24, 24], [5, 24]]},
+    ]
+    for stem in "ab":
+        save(Path(f"frames/{stem}.jpg"), np.zeros((40, 48), np.uint8))
+        write(
+            f"frames/{stem}.json",
+            json.dumps({"shapes": shapes, "imageHeight": 40, "imageWidth": 48}),
+        )
+    problem = drafted(cli, f"{NEW} --masks frames")
+    assert problem.task.classes == ("background", "iris", "pupil")
+    assert np.bincount(problem.truth(0).ravel()).tolist()[1:] == [400 - 25, 25]
+
+
+def folds(count):
+    return [
+        make_plan(RunSpec("own.toml", "s_l", seed=seed), SILENT).problem for seed in range(count)
+    ]
+
+
+def test_cross_validation_holds_out_a_persons_unlabelled_frames_too(cli):
+    frames = write_eyes()
+    (
+        save(Path("frames/anna_99.png"), frames[0]),
+        write_video("more/ben.avi", frames),
+        write_video("more/clip_1.avi", frames),
+    )
+    drafted(cli, f"{NEW} --masks masks --unlabelled more")
+    tested = []
+    for problem in folds(3):
+        groups = problem.dataset.groups
+        (person,) = {groups[i] for i in problem.test}
+        assert {groups[i] for i in problem.pool} == {"anna", "ben", "cleo"} - {person}
+        assert len(problem.pool) == {"anna": 20, "ben": 9, "cleo": 21}[person]
+        assert "12 unlabelled frames are left out" in problem.provenance.notes[-1]
+        tested += problem.test
+    assert len(set(tested)) == 12
+    everything = make_plan(RunSpec("own.toml", "s_l", split="all"), SILENT).problem
+    assert (len(everything.labelled), len(everything.pool)) == (12, 37)
+
+
+def test_one_person_is_split_by_time_and_says_so(cli):
+    frames = write_eyes(names=[f"frame{n}" for n in range(0, 50, 5)])
+    write_video("film.avi", frames)
+    drafted(cli, f"{NEW} --masks masks --unlabelled film.avi")
+    for seed, problem in enumerate(folds(5)):
+        ids = problem.dataset.ids
+        assert {ids[i] for i in problem.test} == {f"frame{10 * seed}", f"frame{10 * seed + 5}"}
+        assert set(ids) - {ids[i] for i in problem.pool + problem.test} == {
+            f"unlabelled 0/film/{2 * seed + n}" for n in (0, 1)
+        }
+        assert "that person only" in problem.provenance.notes[0]
+
+
+def test_check_reports_every_problem_at_once(cli):
+    frames = write_eyes()
+    drafted(cli, f"{NEW} --masks masks")
+    assert (
+        cli("check own.toml --json").json["images"] == 12
+        and Image.open("own-sheet.png").width > 1000
+    )
+    Path("frames/anna_0.png").write_bytes(b"cut")
+    save(Path("masks/anna_1.png"), np.zeros((9, 9), np.uint8))
+    save(Path("masks/anna_2.png"), np.full((48, 64), 7, np.uint8))
+    save(Path("masks/nobody.png"), np.zeros((48, 64), np.uint8))
+    Path("frames/cleo_0.png").unlink()
+    save(Path("frames/cleo_0.jpg"), frames[4] // 2 + 60, quality=95)
+    words = (
+        "anna_0.png cannot",
+        "anna_1.png is 9 x 9",
+        "anna_2.png holds 7",
+        "nobody.png has no image",
+    )
+    assert cli("check own.toml").refuses(*words, "ben_0 and cleo_0 are duplicates")
+
+
+def test_paths_start_from_the_task_file_and_may_hold_spaces_and_accents(cli, monkeypatch):
+    write_eyes()
+    Path("mes données").mkdir()
+    for name in ("frames", "masks"):
+        Path(name).rename(f"mes données/{name} é")
+    assert (
+        cli(
+            "new task",
+            "tâches/œil.toml",
+            "--images",
+            "mes données/frames é",
+            "--masks",
+            "mes données/masks é",
+        ).status
+        == 0
+    )
+    task = Path("tâches/œil.toml").resolve()
+    text = task.read_text(encoding="utf-8")
+    task.write_bytes(("\ufeff" + text.replace("/", "\\\\").replace("\n", "\r\n")).encode())
+    monkeypatch.chdir("mes données")
+    assert cli("check --json", task).json["labelled"] == 12
+    task.write_text(text.replace("channels", "chanels"), encoding="utf-8")
+    assert cli("check", task).refuses("files", "Did you mean channels")
+
+
+def test_a_huge_image_is_refused_from_its_header(cli):
+    pair(np.zeros((40, 40), np.uint8), np.eye(40, dtype=bool))
+    Image.new("1", (9000, 9000)).save("frames/a.png")
+    Path("frames/a.png").write_bytes(Path("frames/a.png").read_bytes()[:100])
+    assert cli(f"{NEW} --masks masks").refuses("a.png", "9000 x 9000", "64 million")
+
+
+@pytest.mark.parametrize("method", ["ssl_ss", "unimatch", "lumen"])
+def test_colour_images_of_mixed_sizes_and_many_classes_train(cli, method):
+    for index in range(4):
+        image, labels = rings(np.random.default_rng(index), (60 + 9 * index, 90 - index), 6)
+        save(Path(f"frames/{index}.bmp"), np.dstack([image, image // 2, image]))
+        save(
+            Path(f"masks/{index}_mask.png"),
+            np.where(np.eye(*labels.shape), 255, labels).astype(np.uint8),
+        )
+    assert drafted(cli, f"{NEW} --masks masks").task.files.void == "255"
+    assert (
+        len(
+            cli("run --task own.toml --budget smoke --json --method", method).json["slices"][
+                "class"
+            ]
+        )
+        == 6
+    )
