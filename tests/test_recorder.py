@@ -52,7 +52,9 @@ FIND_SQUARE = """() => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
     let [x, y, n] = [0, 0, 0];
     for (let i = 0; i < data.length; i += 4) {
-        if (data[i] > 140 && data[i + 1] < 90 && data[i + 2] > 140) { x += i / 4 % width; y += Math.floor(i / 4 / width); n++; }
+        if (data[i] > 140 && data[i + 1] < 90 && data[i + 2] > 140) {
+            x += i / 4 % width; y += Math.floor(i / 4 / width); n++;
+        }
     }
     return [(x / n + 0.5) / devicePixelRatio, (y / n + 0.5) / devicePixelRatio];
 }"""

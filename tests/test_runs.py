@@ -209,3 +209,11 @@ def test_a_full_disk_while_decoding_leaves_no_broken_cache(cli, inp):
     err = cramped.communicate()[1]
     assert cramped.returncode == 2 and "images.bin" in err and "Traceback" not in err
     assert cli(SMOKE, "--method", "s_l", "--data", inp).status == 0
+
+
+def test_running_out_of_memory_gives_advice(cli, inp, own_method):
+    method = own_method[0]
+    method.write_text(
+        method.read_text().replace("print(", "__import__('torch').empty(2**60); print(")
+    )
+    assert cli(SMOKE, "--method", method, "--data", inp).refuses("out of memory", "--size")

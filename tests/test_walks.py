@@ -33,7 +33,8 @@ def test_twelve_frames_and_a_video_become_an_onnx_model(cli, real_data):
     film = [sample.read().image for sample in samples[5::20]]
     write_video("eye.avi", film)
     cli(
-        "new task eye.toml --images frames --masks masks --unlabelled eye.avi --classes background,iris,pupil"
+        "new task eye.toml --images frames --masks masks --unlabelled eye.avi "
+        "--classes background,iris,pupil"
     )
     assert cli("check eye.toml --json").json["images"] == 12 + len(film)
     run = cli("run --task eye.toml --method ssl_d --split all --steps 150 --json").json["run_dir"]

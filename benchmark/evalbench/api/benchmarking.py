@@ -121,7 +121,7 @@ def verify(record: PathLike, tolerance: float | None = None, **given: PathLike) 
     return verifying.verify(Path(record), stated, tolerance, Progress())
 
 
-def speed(only: str = "*", device: str = "auto", progress: bool = False) -> "DataFrame":
+def speed(only: str | None = None, device: str = "auto", progress: bool = False) -> "DataFrame":
     """The tuned path beside plain PyTorch, for the rows that match `only`."""
     from evalbench.timing.table import measure
 

@@ -10,11 +10,13 @@ from evalbench.progress import Progress
 
 
 def speed(
-    only: Annotated[str, Option(metavar="GLOB", help="Only these rows.")] = "*",
+    only: Annotated[
+        str | None, Option(metavar="GLOBS", help="Rows, such as 'lumen/*' or '*/quick'.")
+    ] = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Time whole training steps: the tuned path beside plain float32 PyTorch."""
+    """Time training steps and prediction: the tuned path beside plain float32 PyTorch."""
     from evalbench.timing.table import measure
 
     rows = measure(only, device, Progress(shown=True))
@@ -27,9 +29,11 @@ def speed(
             *(f"{row[f'{path}_seconds'] * 1000:,.0f} ms" for path in ("plain", "float32", "tuned")),
             f"{row['float32_speedup']:.1f}x",
             f"{row['speedup']:.1f}x",
+            f"{row['ceiling']:.1f}x",
         ]
         for row in rows
     ]
-    header = ["Step", "Plain", "Tuned float32", "Tuned", "Float32 gain", "Gain"]
-    print_columns(header, cells, range(1, 6))
+    header = ["Work", "Plain", "Tuned float32", "Tuned", "Float32 gain", "Gain", "Ceiling"]
+    print_columns(header, cells, range(1, 7))
     print(f"On {rows[0]['hardware']}; the tuned path ran in {rows[0]['precision']}.")
+    print("Ceiling: the gain if all its arithmetic ran as fast as one large matrix product.")

@@ -4,8 +4,6 @@ import importlib.util
 import inspect
 import json
 import logging
-import statistics
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,6 +22,7 @@ from evalbench.errors import UserError
 from evalbench.files import write_atomically
 from evalbench.models.trained import Trained, load_run
 from evalbench.runs.card import PROBE_FILE
+from evalbench.runs.step_time import median_seconds
 from evalbench.scoring.semantic import label_map
 from evalbench.training.few_label import FewLabelMethod
 from evalbench.training.prompted import PromptMethod
@@ -166,9 +165,4 @@ def _write_description(model: Trained, facts: dict[str, Any], file: Path) -> Pat
 
 
 def _milliseconds(call: Callable[[], object]) -> float:
-    times = []
-    for _ in range(15):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+    return 1000 * median_seconds(call, seconds=0.2, repeats=5)

@@ -1,5 +1,6 @@
 """Predictions on an image, a folder or a video, at their own size and in constant memory."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from evalbench.prompts.recording import read_recordings
 from evalbench.scoring.pupil import pupil_class
 from evalbench.scoring.semantic import label_map
 from evalbench.tasks.recorded import prompt_from
+from evalbench.training.method import Setup
 
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 1 << 17, 1 << 21  # a CPU is quickest within its cache
 MAX_INSTANCE_ID = 65535
@@ -85,6 +87,11 @@ def list_inputs(source: Path, out: Path) -> dict[str, Path]:
     return {name + path.suffix * (counts[name.casefold()] > 1): path for name, path in found}
 
 
+def frames_per_batch(setup: Setup) -> int:
+    pixels = CPU_BATCH_PIXELS if setup.engine.device.type == "cpu" else GPU_BATCH_PIXELS
+    return max(1, min(32, pixels // math.prod(setup.budget.size))) if setup.engine.tuned else 1
+
+
 def _frames(inputs: dict[str, Path], reading: Reading) -> Iterator[Frame]:
     for name, path in inputs.items():
         if is_video(path):
@@ -99,10 +106,8 @@ def _frames(inputs: dict[str, Path], reading: Reading) -> Iterator[Frame]:
 def _predict_classes(
     model: Trained, inputs: dict[str, Path], outputs: Outputs, progress: Progress
 ) -> int:
-    card, (height, width) = model.card, model.record.limits.size
+    card, size = model.card, frames_per_batch(model.method.setup)
     assert card.frame_size
-    on_cpu = model.method.setup.engine.device.type == "cpu"
-    size = max(1, min(32, (CPU_BATCH_PIXELS if on_cpu else GPU_BATCH_PIXELS) // (height * width)))
     frames, done = _frames(inputs, card.reading), 0
     total = sum(Video(path).count if is_video(path) else 1 for path in inputs.values())
     with ExitStack() as stack:

@@ -27,6 +27,8 @@ from evalbench.training.method import Method, Setup
 
 SAMPLES_FILE, PICTURE_FILE = "samples.csv", "predictions.png"
 
+CPU_OUT_OF_MEMORY = "DefaultCPUAllocator"  # torch raises a plain RuntimeError that names it
+
 
 class Predictor:
     """Calls `predict` without disturbing training, and times it."""
@@ -81,6 +83,13 @@ def _execute(plan: Plan, progress: Progress, pause_at: int | None) -> Record:
     except (UserError, OSError):
         raise  # about the request or the machine, not the method; the checkpoint stays
     except Exception as error:
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or CPU_OUT_OF_MEMORY in str(
+            error
+        ):
+            raise UserError(
+                f"{plan.entry.name} ran out of memory on {engine.hardware}. Run fewer --jobs, "
+                "or use a smaller --size or --budget. Repeating the command resumes the run."
+            ) from error
         known = isinstance(error, RunFailedError)
         reason = str(error) if known else f"{type(error).__name__}: {error}"
         _record(plan, method, error=reason[:500]).write(plan.folder / RECORD_FILE)

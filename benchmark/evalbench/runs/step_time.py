@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections.abc import Callable
 
 from evalbench.runs.plan import Plan
 from evalbench.training.loop import Stepper
@@ -11,20 +12,28 @@ from evalbench.training.step import Step
 TOTAL = 1_000_000
 
 
-def seconds_per_step(plan: Plan, method: StepMethod, seconds: float, steps: int) -> float:
-    """The median over at least `seconds` and `steps`, after warming up for half as long."""
+def step_taker(plan: Plan, method: StepMethod) -> Callable[[], None]:
     data = plan.problem.training_data(method.needs_for(method.config))
     stepper = Stepper(method.stage(data), plan.budget)
     indices = iter(range(TOTAL // 2, TOTAL))  # half way, where every loss term is on
 
-    def times(at_least_seconds: float, at_least_steps: int) -> list[float]:
+    def take_step() -> None:
+        stepper(Step(next(indices), TOTAL, 0))
+        method.setup.engine.wait()
+
+    return take_step
+
+
+def median_seconds(work: Callable[[], object], seconds: float, repeats: int) -> float:
+    """Over at least `seconds` and `repeats`, after warming up for half as long."""
+
+    def times(at_least_seconds: float, at_least_repeats: int) -> list[float]:
         taken: list[float] = []
-        while sum(taken) < at_least_seconds or len(taken) < at_least_steps:
+        while sum(taken) < at_least_seconds or len(taken) < at_least_repeats:
             start = time.perf_counter()
-            stepper(Step(next(indices), TOTAL, 0))
-            method.setup.engine.wait()
+            work()
             taken.append(time.perf_counter() - start)
         return taken
 
     times(seconds / 2, 1)
-    return statistics.median(times(seconds, steps))
+    return statistics.median(times(seconds, repeats))

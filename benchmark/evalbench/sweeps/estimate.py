@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalbench.progress import Progress
 from evalbench.runs.execute import build_method
 from evalbench.runs.plan import Plan
-from evalbench.runs.step_time import seconds_per_step
+from evalbench.runs.step_time import median_seconds, step_taker
 from evalbench.training.engine import Engine
 from evalbench.training.method import StepMethod
 
@@ -41,5 +41,5 @@ def _measure(plan: Plan) -> tuple[float | None, int]:
     method = build_method(plan, Engine.start(plan.spec.device, plan.spec.engine))
     size = sum(value.nbytes for value in method.state_dict().values())
     if isinstance(method, StepMethod) and type(method).fit is StepMethod.fit:
-        return seconds_per_step(plan, method, seconds=0.1, steps=1), size
+        return median_seconds(step_taker(plan, method), seconds=0.1, repeats=1), size
     return None, size
