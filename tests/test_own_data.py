@@ -338,3 +338,10 @@ def test_colour_images_of_mixed_sizes_and_many_classes_train(cli, method):
         )
         == 6
     )
+
+
+def test_a_tasks_name_never_becomes_a_path(tmp_path):
+    write_eyes(), evalbench.new_task("own.toml", "frames", "masks")
+    write("odd.toml", 'extends = "own.toml"\nname = "../../é"')
+    run = evalbench.run("odd.toml", "s_l", budget="smoke")
+    assert run.folder.parent == Path("runs") and run.record.task == "../../é"

@@ -223,6 +223,7 @@ RESAVED = {
     "other header case": lambda t: t.replace("CURRENT_FIX_", " Current fix ").replace(
         "IMAGE", "image"
     ),
+    "one name in capitals": lambda t: t.replace("polyp0.jpg,", "polyp0.JPG\u00a0,", 2),
     "rows reversed": lambda t: "\n".join([t.splitlines()[0], *t.splitlines()[:0:-1]]),
 }
 

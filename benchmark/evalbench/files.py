@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,11 @@ from platformdirs import user_cache_path
 
 def cache_folder() -> Path:
     return Path(os.environ.get("EVALBENCH_CACHE") or user_cache_path("evalbench", appauthor=False))
+
+
+def file_name(text: str) -> str:
+    """A user's name for something, as a short part of a path that every system accepts."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:40]
 
 
 @contextmanager

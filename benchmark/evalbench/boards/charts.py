@@ -7,6 +7,7 @@ from evalbench.boards.board import Board
 from evalbench.boards.family import Family, families
 from evalbench.boards.row import Row, in_slice
 from evalbench.boards.statistics import Estimate
+from evalbench.files import file_name
 
 MAX_SERIES = 12
 Point = tuple[float, Estimate]
@@ -46,7 +47,7 @@ def _series(lines: Iterable[tuple[str, list[Point]]]) -> dict[str, list[Point]]:
 
 
 def _name(board: Board, what: str) -> str:
-    return f"{board.first.task}-{what}-{board.id}"
+    return f"{file_name(board.first.task)}-{what}-{board.id}"
 
 
 def _across(family: Family, boards: list[Board], what: str, x_label: str) -> Chart:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalbench.boards.report import Report
 from evalbench.errors import UserError
-from evalbench.files import write_atomically
+from evalbench.files import file_name, write_atomically
 from evalbench.hashing import digest
 from evalbench.runs.collection import record_files
 from evalbench.runs.record import RECORD_FILE, Record, read_record, run_key
@@ -88,6 +88,6 @@ def faults_of(record: Record) -> list[str]:
 
 def _place(record: Record) -> Path:
     """Named by content, so that two people who submit one run never write one file."""
-    method = re.sub(r"[^\w-]+", "-", record.method, flags=re.ASCII)[:40]
+    method = file_name(record.method)
     name = f"{method}_{record.budget}_seed{record.seed}_{digest(asdict(record))[:10]}.json"
     return Path(record.task, name)

@@ -1,6 +1,5 @@
 """`evalbench leaderboard`."""
 
-import re
 import sys
 import textwrap
 from pathlib import Path
@@ -55,9 +54,7 @@ def leaderboard(
         from evalbench.boards.drawing import draw
 
         for chart in charts(report.boards):
-            write_atomically(
-                figures / (re.sub(r"[^\w-]+", "-", chart.name) + ".pdf"), draw(chart, "pdf")
-            )
+            write_atomically(figures / f"{chart.name}.pdf", draw(chart, "pdf"))
     if out:
         file = out / "index.html" if chosen == "html" and (out.is_dir() or not out.suffix) else out
         write_atomically(file, text)

@@ -19,7 +19,7 @@ from evalbench.data.samples import Listing, Sample
 from evalbench.data.store import Store, from_runs, to_runs, writing_store
 from evalbench.data.video import is_video
 from evalbench.errors import UserError
-from evalbench.files import cache_folder, file_hash, locked, write_atomically
+from evalbench.files import cache_folder, file_hash, file_name, locked, write_atomically
 from evalbench.hashing import digest
 from evalbench.machine import usable_cores
 from evalbench.progress import SILENT, Progress
@@ -65,7 +65,11 @@ def load(listing: Listing, size: Size | None, progress: Progress = SILENT) -> Da
         more = "\nevalbench check TASK lists all problems." if listing.problems[1:] else ""
         raise UserError(listing.problems[0] + more)
     place = listing.generator or str(listing.folder and listing.folder.resolve())
-    slot = cache_folder() / "decoded" / f"{listing.name}-{digest(place, size, listing.part)}"
+    slot = (
+        cache_folder()
+        / "decoded"
+        / f"{file_name(listing.name)}-{digest(place, size, listing.part)}"
+    )
     stamps = [(s.id + s.group, [_stamp(file) for file in s.files]) for s in listing.samples]
     stamps += [(clip.id + clip.group, [_stamp(clip.video.path)]) for clip in listing.clips]
     version = digest(stamps, suite_hash("arrays", "data"))

@@ -14,11 +14,11 @@ import numpy as np
 from evalbench.errors import UserError, some
 
 if TYPE_CHECKING:
-    from pandas import DataFrame, Series
+    from pandas import Categorical, DataFrame, Series
 
 SEPARATORS = ",\t;|"
 HEADER_LINES = 100  # how far down a header is looked for
-MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "#N/A", "null", "NULL", "None", ".", "-"]
+MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", ".", "-"]
 
 
 def simplified(name: str) -> str:
@@ -101,11 +101,7 @@ class Table:
             raise UserError(f"{self.path} cannot be read as a table: {error}") from None
         frame.index += self.header_line + 2
         for name in texts:
-            codes, cells = pandas.factorize(frame[name])  # strip each distinct text only once
-            merged, stripped = pandas.factorize(
-                np.array([*(c.strip() or None for c in cells), None])
-            )
-            frame[name] = pandas.Categorical.from_codes(merged[codes], pandas.Index(stripped))
+            frame[name] = _tidied(frame[name])
         for name in numbers:
             frame[name] = self.as_numbers(frame[name], commas)
         frame = frame.dropna(how="all")
@@ -123,7 +119,7 @@ class Table:
 
         values = column
         if column.dtype.kind not in "iufb":
-            text = column.astype("string").str.strip()
+            text = column.astype("string").str.strip().str.replace("\N{MINUS SIGN}", "-")
             text = text.str.replace(",", ".") if decimal_commas else text
             values = pandas.to_numeric(text, errors="coerce")
             if (bad := values.isna() & text.notna() & ~text.isin(MISSING)).any():
@@ -150,6 +146,17 @@ class Table:
                 "comma could mark decimals or thousands. Save it without thousands separators."
             )
         return len(commas) > 0
+
+
+def _tidied(column: "Series") -> "Categorical":
+    """Texts that differ only in spacing or letter case become the first of them."""
+    import pandas
+
+    (codes, cells), spellings = pandas.factorize(column), dict[str, str]()
+    spaced = (" ".join(cell.split()) for cell in cells)
+    tidy = [spellings.setdefault(text.casefold(), text) or None for text in spaced]
+    merged, texts = pandas.factorize(np.array([*tidy, None]))
+    return pandas.Categorical.from_codes(merged[codes], pandas.Index(texts))
 
 
 def read_names(path: Path) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from evalbench.arrays import Array
 from evalbench.data.masks import read_codes
 from evalbench.errors import UserError
-from evalbench.files import write_atomically
+from evalbench.files import file_name, write_atomically
 from evalbench.hashing import digest
 from evalbench.prompts.points import bounding_box, centre_click
 from evalbench.prompts.prompt import PromptedImage
@@ -165,7 +165,7 @@ class Work:
         """An object's recording; for label 0, the mark of a finished image."""
         image, options = self._dataset.ids[position], self._options
         kind = "pointer" if options.prompt == "gaze" and not self._tracker else options.prompt
-        readable = re.sub(r"[^A-Za-z0-9]+", "-", image)[-40:]
+        readable = file_name(image)
         name = f"{kind}_{options.annotator}_{readable}_{digest(image)[:6]}"
         return self._folder / (f"{name}_{label}.csv" if label else f".finished/{name}")
 

@@ -1,6 +1,5 @@
 """From a run's description to its data, its key and its folder, refusing what cannot work."""
 
-import re
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from evalbench import schema
 from evalbench.data.catalogue import SYNTHETIC, find_source
 from evalbench.errors import UserError
+from evalbench.files import file_name
 from evalbench.progress import Progress
 from evalbench.runs.methods import Entry, find_method
 from evalbench.runs.record import RECORD_FILE, read_record, run_key
@@ -173,5 +173,5 @@ def _budget_rule(spec: RunSpec, task: Task, entry: Entry) -> tuple[BudgetRule, d
 
 
 def _folder_stem(spec: RunSpec, task: Task, entry: Entry) -> str:
-    names = (re.sub(r"[^\w-]+", "-", name)[:40] for name in (task.name, entry.name))
+    names = map(file_name, (task.name, entry.name))
     return f"{'_'.join(names)}_{spec.budget}_seed{spec.seed}_"

@@ -77,11 +77,14 @@ class Recorded:
     """A task's recordings. It uses the objects that have every kind, and the first of each."""
 
     def __init__(self, place: Path, objects: list[Object]) -> None:
-        found = {f"{image}#{id_}": list_ for (image, id_), list_ in read_recordings(place).items()}
+        found = {
+            f"{image}#{id_}".casefold(): list_
+            for (image, id_), list_ in read_recordings(place).items()
+        }
         self._by_kind = {
-            one: {r.kind or "gaze": r for r in reversed(found[one.name])}
+            one: {r.kind or "gaze": r for r in reversed(found[one.name.casefold()])}
             for one in objects
-            if one.name in found
+            if one.name.casefold() in found
         }
         if not self._by_kind:
             raise UserError(

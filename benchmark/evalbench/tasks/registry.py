@@ -76,7 +76,7 @@ def read_tasks(file: Path) -> list[Task]:
             else ""
         )
         raise UserError(f"{file} cannot be read as UTF-8 TOML: {error}.{hint}") from None
-    if (stated := table.pop("format", FORMAT)) != FORMAT:
+    if (stated := schema.load(int, table.pop("format", FORMAT), f"{file}: format")) != FORMAT:
         raise UserError(f"{file} has format {stated!r}; this evalbench reads {FORMAT}. Upgrade it.")
     parameters = schema.load(
         tuple[dict[str, dict[str, Any]], ...], table.pop("variants", []), f"{file}: variants"

@@ -69,6 +69,8 @@ class Task:
     budgets: dict[str, BudgetRule] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise ValueError("the name is empty")
         if bool(self.dataset) == bool(self.files):
             raise ValueError("a task needs either a dataset or a [files] table")
         for name in self.budgets.keys() - set(BUDGET_NAMES):

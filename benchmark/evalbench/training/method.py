@@ -4,6 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -38,10 +39,9 @@ class Setup:
         return Network(module, engine.dtype, engine.tuned, multiple).to(engine.device)
 
     def tensor(self, array: Array) -> Tensor:
-        """A copy of `array` on the run's device."""
-        return torch.tensor(array if min(array.strides, default=0) >= 0 else array.copy()).to(
-            self.engine.device, non_blocking=True
-        )
+        """A copy of `array` on the run's device. Doubles become float32, which every device has."""
+        copy = np.array(array, np.float32 if array.dtype == np.float64 else None, order="C")
+        return torch.from_numpy(copy).to(self.engine.device, non_blocking=True)
 
 
 @dataclass(frozen=True)
