@@ -28,9 +28,18 @@ FORMS = {
     "colour with alpha": lambda p, m: save(
         p, np.dstack([COLOURS[m] + (m[..., None] == 0), 255 * (m > 0)]).astype(np.uint8)
     ),
+    "16-bit RGB": lambda p, m: cv2.imwrite(str(p), np.dstack([m.astype(np.uint16)] * 3)),
+    "colour palette in any order": lambda p, m: save(p, shuffled_palette(m, p.name)),
     "tiff": lambda p, m: save(p.with_suffix(".TIF"), m.astype(np.int32)),
     "npy": lambda p, m: np.save(p.with_suffix(".npy"), m.astype(float)),
 }
+
+
+def shuffled_palette(mask, name):
+    turn, count = sum(name.encode()) % 3, mask.max() + 1
+    picture = Image.fromarray((mask + turn) % count).convert("P")
+    picture.putpalette(np.roll(COLOURS[:count], turn, 0).ravel().tolist())
+    return picture
 
 
 def resave(folder, form):
@@ -66,7 +75,7 @@ def test_masks_saved_another_way_make_the_same_task(cli, form):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [form for form in FORMS if "any order" not in form])
 def test_masks_saved_another_way_get_the_same_score(cli, form, classes):
     truth = rings(np.random.default_rng(0), (40, 40), classes)[1]
     guess = np.roll(truth, 2, 0)

@@ -71,7 +71,13 @@ def test_real_exports_are_read(real_data, name):
     track = read_track(real_data("gaze-exports") / name, Answers(**answers))
     assert len(track.times) == samples and track.rate == pytest.approx(rate, rel=0.02)
     assert track.eyes[0][~np.isnan(track.eyes[0][:, 0])][0] == pytest.approx(first, abs=0.01)
-    assert 0.1 < evalbench.gaze_fixations(track.path, **answers)["duration"].median() < 0.7
+    noisy = {"smoothing_samples": 7, "window_ms": 100} if "gazepoint" in name else {}
+    assert 0.1 < evalbench.gaze_fixations(track.path, noisy, **answers)["duration"].median() < 0.7
+
+
+def test_a_noisy_tracker_is_pointed_out(cli, real_data):
+    file = real_data("gaze-exports") / "gazepoint_all_gaze.csv"
+    assert "noisy" in cli("gaze fixations --screen 1920x1080 --pixels-per-degree 38", file).err
 
 
 @pytest.mark.parametrize("resave", RESAVED)

@@ -14,15 +14,22 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 PACKAGE = Path(__file__).parent
+# These lie among the code behind a run, but cannot change its score.
+BESIDE_RUNS = (
+    *("data/catalogue", "data/install", "data/survey", "prompts/trackers"),
+    *("scoring/gaze_accuracy", "scoring/mask_files", "scoring/picture", "tasks/own_data"),
+)
 
 
 @cache
 def suite_hash(*parts: str) -> str:
     """The code of some of this package's modules and subpackages, as this process first saw it."""
-    found = (
-        [*(PACKAGE / part).rglob("*.py"), *PACKAGE.glob(f"{part}.py")] for part in sorted(parts)
-    )
-    return code_hash(file for files in found for file in files)
+    left_out = {file for part in BESIDE_RUNS for file in _files_of(part)}
+    return code_hash(file for part in parts for file in _files_of(part) if file not in left_out)
+
+
+def _files_of(part: str) -> list[Path]:
+    return [*(PACKAGE / part).rglob("*.py"), *PACKAGE.glob(f"{part}.py")]
 
 
 def code_hash(files: Iterable[Path]) -> str:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from evalbench.recorder.server import RecorderServer
 
+USUAL_FIXATION_SHARE = 0.25  # at the very least; people fixate most of the time
+
 
 def gaze_stats(task: PathLike, data: PathLike | None = None, progress: bool = False) -> "DataFrame":
     """By class: viewing times, and the share of gaze within each distance of the mask."""
@@ -48,6 +50,12 @@ def gaze_fixations(
     track = read_track(Path(file), schema.load(Answers, answers, "The options"))
     table = fixation_table(track, filtering)
     Progress(progress).say(f"{track.vendor}: {len(track.times):,} samples at {track.rate:.0f} Hz")
+    share = table["duration"].sum() * track.rate / len(track.times)
+    if share < USUAL_FIXATION_SHARE:
+        Progress(progress).say(
+            f"Only {share:.0%} of the time is in fixations. If the tracker is noisy, try "
+            "--set smoothing_samples=7 --set window_ms=100; otherwise check the geometry."
+        )
     return table
 
 

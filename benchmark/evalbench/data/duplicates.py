@@ -8,7 +8,9 @@ import numpy as np
 from evalbench.arrays import Array
 
 SIDE = 32
-NEAR_DUPLICATE = 0.95  # the correlation of two thumbnails' fine detail
+# The correlation of two thumbnails. Resaved or slightly shifted copies gave 0.84 or more; different
+# pictures of eyes, polyps, photos and cells at most 0.71.
+NEAR_DUPLICATE = 0.8
 BLOCK = 2048
 
 

@@ -39,6 +39,7 @@ class Files(Reading):
     values: tuple[str, ...] = ()  # what stands for each class: a number or "#rrggbb"
     void: str | None = None  # likewise, for pixels that nobody labelled
     threshold: float | None = None  # for two-class masks with soft edges
+    palette: Literal["indices", "colours"] = "indices"  # what counts in a palette PNG
     objects: Literal["ids", "components", "whole"] = "ids"
     masks_drawn: Literal["upright", "as stored"] | None = None  # on photos with EXIF rotation
 

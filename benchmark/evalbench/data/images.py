@@ -68,9 +68,8 @@ def read_stored(path: Path, planes: tuple[int, ...] = ()) -> tuple[Array, int]:
     if (chosen := tiff_planes(path, planes)) is not None:
         return chosen, 1
     with opened(path) as file:
-        # Pillow turns a TIFF upright as it loads it, and cuts 16-bit colour to 8 bits.
-        deep_colour = file.mode.startswith("RGB") and any(";16" in str(t[3]) for t in file.tile)
-        file.load()
+        deep_colour = is_deep_colour(file)
+        file.load()  # which turns a TIFF upright and drops its tag
         orientation = int(file.getexif().get(EXIF_ORIENTATION, 1))
         if deep_colour:
             pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
@@ -78,6 +77,11 @@ def read_stored(path: Path, planes: tuple[int, ...] = ()) -> tuple[Array, int]:
         plain = file.mode in ("L", "RGB", "F") or file.mode.startswith("I")
         grey = file.mode in ("1", "LA")
         return np.asarray(file if plain else file.convert("L" if grey else "RGB")), orientation
+
+
+def is_deep_colour(file: ImageFile.ImageFile) -> bool:
+    """Pillow would cut such a file to 8 bits."""
+    return file.mode.startswith("RGB") and any(";16" in str(tile[3]) for tile in file.tile)
 
 
 def tiff_planes(path: Path, planes: tuple[int, ...]) -> Array | None:

@@ -32,7 +32,7 @@ def read_labels(
         path, own_orientation = source.path, 1
         labels, names = _painted(source, classes)
     else:
-        path, codes = source, read_codes(source)
+        path, codes = source, read_codes(source, files.palette == "colours")
         values, own_orientation = hardened(path, codes, files.threshold), codes.orientation
         labels = (
             class_labels(path, values, files, len(classes))

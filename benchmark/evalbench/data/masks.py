@@ -11,7 +11,9 @@ from evalbench.data.images import (
     EXIF_ORIENTATION,
     IMAGE_SUFFIXES,
     decoding,
+    is_deep_colour,
     opened,
+    read_stored,
     require_pixels,
     tiff_planes,
 )
@@ -45,8 +47,8 @@ def distinct(values: Array) -> list[int]:
     return found
 
 
-def read_codes(path: Path) -> Codes:
-    """A palette gives indices, not brightness. What is transparent is 0."""
+def read_codes(path: Path, palette_colours: bool = False) -> Codes:
+    """A palette gives indices, unless its colours are asked for. What is transparent is 0."""
     if path.suffix.lower() == ".npy":
         with decoding(path):
             mapped = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -67,6 +69,8 @@ def read_codes(path: Path) -> Codes:
             else error
         ) from None
     with opened(path) as file:
+        if is_deep_colour(file):
+            return Codes(_whole_numbers(path, read_stored(path)[0]))
         lossy = file.format in ("JPEG", "MPO")
         values = np.asarray(file.convert("L") if lossy or file.mode == "1" else file)
         colours = np.array(file.getpalette() or [] if file.mode == "P" else []).reshape(1, -1, 3)
@@ -76,6 +80,8 @@ def read_codes(path: Path) -> Codes:
             drawn_by_alpha = not opaque.all() and not (paint * opaque).any()
             values = values[..., -1] if drawn_by_alpha else paint * opaque
     palette = tuple(_colour_codes(colours)[0].tolist())
+    if palette and palette_colours:
+        return Codes(np.take(palette, values, mode="clip"), orientation)
     return Codes(_whole_numbers(path, values), orientation, lossy, palette)
 
 
@@ -130,10 +136,10 @@ def read_classes(path: Path, image: Array, classes: int) -> Array:
 def read_binary(path: Path, image: Array) -> Array:
     """A two-tone mask as booleans. White may be any one value or colour."""
     codes = read_codes(path)
+    if 0 in codes.palette[1:2] and codes.palette[0]:  # a palette that starts with white
+        codes = read_codes(path, palette_colours=True)
     require_size(path, codes.values, image)
     values = hardened(path, codes, None) if codes.lossy else codes.values
-    if codes.palette and codes.palette[0] > 0 and 0 in codes.palette[:2]:  # white comes first
-        values = np.array(codes.palette)[values]
     if len(set(found := distinct(values)) - {0}) > 1:
         raise UserError(
             f"{path} holds the values {some(map(code_text, found), 5)}, but this mask must have "

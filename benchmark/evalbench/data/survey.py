@@ -30,16 +30,16 @@ class MaskSurvey:
     labels: set[str] = field(default_factory=set)  # in outline files
     two_tone: bool = True  # no mask has two codes beside 0
     palette: tuple[int, ...] = ()
+    painted: set[tuple[int, int]] = field(
+        default_factory=set
+    )  # palette indices in use, with colour
+    by_colour: bool = False
 
 
 def guess_suffixes(files: Files) -> Files:
     """The endings under which most masks find an image."""
-    if files.mask_suffix or Path(files.masks).is_file():
-        image_endings, mask_endings = IMAGE_ENDINGS, (files.mask_suffix,)
-        if Path(files.masks).is_file():
-            return files
-    else:
-        image_endings, mask_endings = IMAGE_ENDINGS, MASK_ENDINGS  # type: ignore[assignment]
+    if Path(files.masks).is_file():
+        return files
 
     def by_stem(found: list[tuple[str, Path]], ending: str) -> dict[str, Path]:
         return {
@@ -52,9 +52,9 @@ def guess_suffixes(files: Files) -> Files:
     masks = walk(Path(files.masks).resolve(), (*MASK_SUFFIXES, ".json"))
     masks.sort(key=lambda found: found[1].suffix.lower() not in IMAGE_SUFFIXES)
     counts = {}
-    for image_ending in [files.image_suffix] if files.image_suffix else image_endings:
+    for image_ending in [files.image_suffix] if files.image_suffix else IMAGE_ENDINGS:
         photos = by_stem(images, image_ending)
-        for ending in mask_endings:
+        for ending in [files.mask_suffix] if files.mask_suffix else MASK_ENDINGS:
             counts[image_ending, ending] = sum(
                 photos.get(n, p) != p for n, p in by_stem(masks, ending).items()
             )
@@ -67,7 +67,8 @@ def guess_person(ids: Iterable[str]) -> str | None:
     names = list(ids)
     for rule in (BY_FOLDER, NAME_PREFIX):
         people = {person_of(name, rule) for name in names}
-        if None not in people and len(people) > 1:
+        # A prefix that no two names share is more likely a frame's number than a person.
+        if None not in people and 1 < len(people) <= len(names) - (rule == NAME_PREFIX):
             return rule
     return None
 
@@ -98,24 +99,36 @@ def survey_images(files: Files, paths: Sequence[Path]) -> tuple[Files, tuple[int
     return files, (height, width)
 
 
-def survey_masks(sources: Sequence[Path | Drawing], threshold: float | None) -> MaskSurvey:
+def survey_masks(
+    sources: Sequence[Path | Drawing], threshold: float | None, by_colour: bool = False
+) -> MaskSurvey:
     def look(source: Path | Drawing) -> MaskSurvey:
         if isinstance(source, Path) and source.suffix.lower() != ".json":
-            codes, areas = read_codes(source), Counter[int]()
+            codes, areas = read_codes(source, by_colour), Counter[int]()
             for code, length in to_runs(hardened(source, codes, threshold))[:, 1:].T.tolist():
                 areas[code] += length
-            return MaskSurvey(areas, two_tone=len(areas.keys() - {0}) < 2, palette=codes.palette)
+            painted = {(i, colour) for i, colour in enumerate(codes.palette) if i in areas}
+            two_tone = len(areas.keys() - {0}) < 2
+            return MaskSurvey(areas, set(), two_tone, codes.palette, painted)
         drawing = read_labelme(source) if isinstance(source, Path) else source
         return MaskSurvey(
             labels={s.label for s in drawing.shapes} - {IGNORED_LABEL}, two_tone=False
         )
 
-    whole = MaskSurvey()
+    whole = MaskSurvey(by_colour=by_colour)
     for one in in_threads(look, sources):
         whole.areas.update(one.areas)
         whole.labels |= one.labels
         whole.two_tone &= one.two_tone
         whole.palette = whole.palette or one.palette
+        whole.painted |= one.painted
+    # An optimiser gives each file a palette of its own; then only the colours mean anything.
+    indices, colours = ({pair[side] for pair in whole.painted} for side in (0, 1))
+    shuffled = len(whole.painted) > len(indices) >= len(colours)
+    if shuffled or (
+        0 in colours and (0, 0) not in whole.painted and len(colours) == len(indices) == 2
+    ):
+        return survey_masks(sources, threshold, by_colour=True)
     return whole
 
 

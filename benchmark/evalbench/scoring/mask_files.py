@@ -61,8 +61,10 @@ def _by_name(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _read_pair(paths: tuple[Path, Path], files: Files) -> list[Array]:
-    read = ((path, read_codes(path)) for path in paths)
+def _read_pair(
+    paths: tuple[Path, Path], files: Files, by_colour: tuple[bool, bool] = (False, False)
+) -> list[Array]:
+    read = zip(paths, map(read_codes, paths, by_colour), strict=True)
     truth, guess = (
         turned(hardened(p, codes, files.threshold), codes.orientation) for p, codes in read
     )
@@ -95,7 +97,7 @@ def _score_classes(pairs: Pairs, files: Files) -> dict[str, Any]:
         )
 
     def counted(paths: tuple[Path, Path]) -> Array:
-        truth, guess = _read_pair(paths, files)
+        truth, guess = _read_pair(paths, files, (real.by_colour, guessed.by_colour))
         # A prediction of void is a miss; the extra class that catches it is not scored.
         labels = recoded(guess, theirs | ({} if void is None else {void: classes}))
         return count(recoded(truth, ours), labels, classes + 1)[:classes]

@@ -66,6 +66,7 @@ def draft_task(
         files, [pairing.images[name] for name in pairing.masks] + plain
     )
     masks = survey.survey_masks(list(pairing.masks.values()), files.threshold)
+    files = replace(files, palette="colours") if masks.by_colour else files
     findings = [f"{len(pairing.images):,} images, {len(pairing.masks):,} with a mask."]
     top: dict[str, Any] = {"format": 1, "name": file.stem, "version": 1, "track": track}
     budgets = ""
