@@ -5,7 +5,7 @@ import pytest
 
 import evalbench
 from evalbench.errors import UserError
-from evalbench.runs.methods import named_methods
+from evalbench.runs.methods import Entry, find_method, named_methods
 from helpers import start, write
 
 FAULTY = """
@@ -84,3 +84,18 @@ def test_an_installed_package_registers_methods_and_tasks():
         "run --task two --method idea --budget smoke --data synthetic --json", env=env
     ).communicate()
     assert '"labelled": 2' in out and '"method": "idea"' in out, err
+
+
+def test_a_methods_hash_covers_the_built_ins_it_uses_and_no_library(monkeypatch, tmp_path):
+    evalbench.new_method("mine.py", like="ssl_ss")
+    names = {file.stem for file in find_method("mine.py").source_files(with_built_ins=True)}
+    assert names == {"mine", "__init__", "ssl_ss", "ssl_d", "s_l"}
+    write("site/neighbour/__init__.py", "")
+    write("site/plug/__init__.py", "")
+    write("site/plug/idea.py", "import neighbour\nfrom . import helper")
+    write("site/plug/helper.py", "")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert [file.stem for file in Entry("idea", "plug.idea:Idea").source_files(True)] == [
+        "idea",
+        "helper",
+    ]

@@ -1,5 +1,7 @@
 """GrabCut (Rother et al. 2004) on a crop at the budget's size, started from the prompt's hull."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -11,7 +13,13 @@ MARGIN_SHARE, MIN_MARGIN = 0.3, 8
 
 
 class GrabCut(UntrainedPromptMethod):
-    tuning = "None."
+    tuning = "brush: the best of 0, 0.03, 0.06 and 0.1 on one validation fold of three tasks."
+
+    @dataclass(frozen=True)
+    class Config(UntrainedPromptMethod.Config):
+        brush: float = 0.03  # the radius of each point's stroke, as a share of the crop's side
+
+    config: Config
 
     def predict(self, inputs: list[PromptedImage]) -> list[Array]:
         return [self.segment(one) for one in inputs]
@@ -26,7 +34,8 @@ class GrabCut(UntrainedPromptMethod):
         labels[~crop.mask(np.ones_like(hull), size)] = cv2.GC_BGD
         labels[[0, -1]] = labels[:, [0, -1]] = cv2.GC_BGD
         if one.prompt.box is None:  # a box's corners are seldom on the object
-            labels[maps.dots(crop.points(points, size), size) > 0] = cv2.GC_FGD
+            width = max(1, 2 * self.config.brush * size[1])
+            labels[maps.heat_map(crop.points(points, size), size, width) >= 0.5] = cv2.GC_FGD
         if not (labels & 1).any():
             return hull
         image = np.broadcast_to(crop.image(one.image, size), (*size, 3)).copy()

@@ -10,7 +10,7 @@ SECONDS_BETWEEN_LOG_LINES = 20
 
 
 def duration(seconds: float) -> str:
-    if seconds < 100:
+    if seconds < 300:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
     if seconds < 6000:
         return f"{seconds / 60:.0f} min"

@@ -2,7 +2,7 @@
 
 import ast
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,16 +36,23 @@ def code_hash(files: Iterable[Path]) -> str:
     return digest(sorted(_read(file)[0] for file in files))
 
 
-def with_local_imports(file: Path, root: Path) -> list[Path]:
-    """`file` and every module under `root` that it imports, directly or not."""
+def with_imports(file: Path, root_of: Callable[[str], Path | None]) -> list[Path]:
+    """`file` and the modules that it imports, directly or not, from where `root_of` says.
+
+    `root_of` gives the folder that holds a top-level name, or None to leave that name alone.
+    """
     files = [file]
     for current in files:  # grows as it is walked
         for level, name in _read(current)[1]:
-            place = current.parents[level - 1] if 0 < level <= len(current.parents) else root
-            for part in filter(None, name.split(".")):
+            parts = list(filter(None, name.split(".")))
+            place = (
+                current.parents[min(level, len(current.parents)) - 1]
+                if level
+                else root_of(parts[0])
+            )
+            for part in parts if place else ():
+                assert place
                 place /= part
-                if place == PACKAGE or part == PACKAGE.name:
-                    break
                 for module in (place.with_name(f"{part}.py"), place / "__init__.py"):
                     if module not in files and module.is_file():
                         files.append(module)

@@ -72,7 +72,7 @@ def _by_convexity(family: Family, board: Board) -> Chart:
         row for row in board.rows if row.label in ("eyeguide", "dextr", "dextr_adamw", "glance")
     ]
     series = _series((row.label, points(row)) for row in rivals or board.rows[:4])
-    title = f"Score against convexity: {board.first.task}, {family.title}"
+    title = f"Score against convexity: {family.titled(board.first.task)}"
     return Chart(
         _name(board, "convexity"), title, "Mean convexity of a class", series, False, False
     )
@@ -83,14 +83,14 @@ def _by_effort(family: Family, board: Board) -> Chart:
         board, lambda row: row.first.prompt.seconds if row.first.prompt else None
     )
     timings = sorted({row.first.prompt.timing for row in board.rows if row.first.prompt})
-    title = f"Score against annotation time: {board.first.task}, {family.title}"
+    title = f"Score against annotation time: {family.titled(board.first.task)}"
     x_label = f"Seconds for each object ({', '.join(timings)})"
     return Chart(_name(board, "effort"), title, x_label, series, joined=False)
 
 
 def _by_compute(family: Family, board: Board) -> Chart:
     series = _one_point_each(board, lambda row: row.mean(lambda record: record.train_flops / 1e12))
-    title = f"Score against compute: {board.first.task}, {family.title}"
+    title = f"Score against compute: {family.titled(board.first.task)}"
     return Chart(_name(board, "compute"), title, "Training TFLOP", series, joined=False)
 
 

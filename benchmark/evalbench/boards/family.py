@@ -19,11 +19,14 @@ class Family:
 
     @property
     def title(self) -> str:
+        return self.titled(self.boards[0].first.dataset)
+
+    def titled(self, name: str) -> str:
+        """`name`, with all that a reader must know of where these scores come from."""
         first = self.boards[0].first
-        data = f"synthetic {first.dataset}" if first.data == "synthetic" else first.dataset
         sources = {r.first.prompt.source for b in self.boards for r in b.rows if r.first.prompt}
         prompts = f", {' and '.join(sorted(sources))} prompts" if sources else ""
-        return f"{data}{prompts} · {first.budget}"
+        return f"{'synthetic ' * (first.data == 'synthetic')}{name}{prompts} · {first.budget}"
 
     def where(self, accept: Callable[[dict[str, object]], object]) -> list[Board]:
         return [board for board in self.boards if accept(board.first.conditions)]

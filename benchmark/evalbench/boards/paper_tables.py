@@ -132,7 +132,7 @@ def _ablation(family: Family, board: Board) -> Table:
         if family.row(board, variant) and family.row(board, other)
     ]
     header = ["Variant", "Against", "IoU", "Difference", "Reported by the paper"]
-    title = f"EyeGuide's ablation: {board.first.task}, {family.title}"
+    title = f"EyeGuide's ablation: {family.titled(board.first.task)}"
     return Table(title, header, {"": rows}, frozenset({2, 3}))
 
 

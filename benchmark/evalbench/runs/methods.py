@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from evalbench import schema
 from evalbench.errors import RunFailedError, UserError, some, unknown
 from evalbench.hashing import digest
-from evalbench.source import code_hash, module_file, plug_ins, with_local_imports
+from evalbench.source import code_hash, module_file, plug_ins, with_imports
 from evalbench.tasks.budgets import BudgetRule
 
 if TYPE_CHECKING:
@@ -42,12 +42,23 @@ class Entry:
     def is_file(self) -> bool:
         return self.target.lower().endswith(".py")
 
-    def source_files(self) -> list[Path]:
+    def source_files(self, with_built_ins: bool = False) -> list[Path]:
+        """Its module and its own imports: those beside a file, or those within a package."""
+        module, root = self.target.partition(":")[0].split("."), self.source_root
+
+        def root_of(name: str) -> Path | None:
+            if name in PACKAGES and with_built_ins:
+                return module_file(name).parents[1]
+            if self.is_file:
+                return None if name in ("evalbench", *PACKAGES) else root
+            return root if name == module[0] else None
+
         if self.is_file:
-            return with_local_imports(Path(self.target), self.source_root)
-        place = self.source_root.joinpath(*self.target.partition(":")[0].split("."))
-        file = place / "__init__.py" if place.is_dir() else place.with_suffix(".py")
-        return with_local_imports(file, self.source_root)
+            return with_imports(Path(self.target), root_of)
+        place = root.joinpath(*module)
+        return with_imports(
+            place / "__init__.py" if place.is_dir() else place.with_suffix(".py"), root_of
+        )
 
     @property
     def source_root(self) -> Path:
@@ -58,9 +69,8 @@ class Entry:
         return origin.parents[1] if origin.name == "__init__.py" else origin.parent
 
     def code_hash(self) -> str:
-        return digest(
-            code_hash(self.source_files()), self.settings, schema.changed_fields(self.paper)
-        )
+        code = code_hash(self.source_files(with_built_ins=True))
+        return digest(code, self.settings, schema.changed_fields(self.paper))
 
     @contextmanager
     def blame(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ from typing import Any
 from evalbench.errors import UserError
 from evalbench.progress import Progress
 from evalbench.runs.plan import Plan, load_method, make_plan
+from evalbench.runs.record import run_key
 from evalbench.runs.runner import finished
 from evalbench.runs.spec import RunSpec
 
@@ -60,8 +61,6 @@ def prepare_for_workers(agenda: Agenda) -> None:
 
 def _repeats_a_constant(plan: Plan, seen: set[str]) -> bool:
     """A method that neither learns nor draws gives every seed seed 0's score."""
-    from evalbench.runs.record import run_key
-
     if plan.spec.seed == 0 or plan.task.track != "prompt" or plan.spec.split != "test":
         return False
     first = run_key(plan.description | {"seed": 0, "limits": vars(plan.budget)})

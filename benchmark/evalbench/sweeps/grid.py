@@ -64,24 +64,20 @@ def expand(
     specs: dict[str, RunSpec] = {}
     unused = set(grid)
     for part in parts:
-        tasks = _named(part.tasks, named_tasks(), find_task)
+        tasks = {name: find_task(name) for name in _named(part.tasks, named_tasks(), find_task)}
+        start = replace(base, data=part.data or base.data)
         for method in _named(part.methods, named_methods(), find_method):
             entry = find_method(method)
-            track = entry.track or entry.load().track
-            own = _applicable(entry, grid)
-            chosen = seeds or range(part.seeds)
-            if len(specs) + len(tasks) * len(chosen) * math.prod(map(len, own.values())) > MAX_RUNS:
-                raise UserError(f"A sweep can have at most {MAX_RUNS:,} runs. Split it.")
-            for task in (task for task in tasks if find_task(task).track == track):
+            track, own = entry.track or entry.load().track, _applicable(entry, grid)
+            for name, task in tasks.items():
+                if task.track != track:
+                    continue
                 unused -= own.keys()
-                folds = getattr(
-                    find_task(task), "folds", None
-                )  # a seed each, unless told otherwise
-                for seed, settings in itertools.product(
-                    range(folds) if folds and not seeds else chosen, _combinations(own)
-                ):
-                    changes = {"seed": seed, "settings": settings, "data": part.data or base.data}
-                    spec = replace(base, task=task, method=method, **changes)  # type: ignore[arg-type]
+                chosen = seeds or range(getattr(task, "folds", None) or part.seeds)
+                if len(specs) + len(chosen) * math.prod(map(len, own.values())) > MAX_RUNS:
+                    raise UserError(f"A sweep can have at most {MAX_RUNS:,} runs. Split it.")
+                for seed, settings in itertools.product(chosen, _combinations(own)):
+                    spec = replace(start, task=name, method=method, seed=seed, settings=settings)
                     specs[repr(spec)] = spec
     if not specs:
         raise UserError("None of these methods is for the track of these tasks.")
@@ -92,9 +88,8 @@ def expand(
 
 def _named(text: str, known: Iterable[str], require: Callable[[str], object]) -> list[str]:
     names = []
-    for item in (
-        [text] if Path(text[:255]).is_file() else filter(None, map(str.strip, text.split(",")))
-    ):
+    items = [text] if Path(text[:255]).is_file() else text.split(",")  # a path may hold a comma
+    for item in filter(None, map(str.strip, items)):
         found = [name for name in known if matches(name, item)]
         if not found:
             require(item)  # a file, or else an error with a suggestion

@@ -10,7 +10,6 @@ from typing import Any
 
 from evalbench import schema
 from evalbench.errors import RunFailedError, UserError
-from evalbench.sweeps.snapshot import Job
 from evalbench.sweeps.worker import do_job
 
 ARRAY_SIZE = 1000  # Slurm's default limit is 1,001
@@ -61,7 +60,7 @@ class Resumable:
 
 
 def submit_array(
-    jobs: list[Job], variables: dict[str, str], cluster: Cluster, folder: Path
+    descriptions: list[str], variables: dict[str, str], cluster: Cluster, folder: Path
 ) -> list[Any]:
     import submitit
     from submitit.core.utils import FailedJobError
@@ -89,8 +88,8 @@ def submit_array(
     )
     submitted = []
     try:
-        for start in range(0, len(jobs), ARRAY_SIZE):
-            batch = [job.description for job in jobs[start : start + ARRAY_SIZE]]
+        for start in range(0, len(descriptions), ARRAY_SIZE):
+            batch = descriptions[start : start + ARRAY_SIZE]
             submitted += executor.map_array(Resumable(), batch)
     except FailedJobError as error:
         raise UserError(f"Slurm refused the jobs: {error}") from None

@@ -12,6 +12,7 @@ from evalbench.progress import Progress
 from evalbench.runs.spec import RunSpec
 from evalbench.sweeps import grid
 from evalbench.sweeps.agenda import Agenda, make_agenda, prepare_for_workers
+from evalbench.sweeps.slurm import Cluster, read_cluster, submit_array
 
 
 @dataclass(frozen=True)
@@ -38,25 +39,10 @@ class Summary:
 
 
 def sweep(request: Request, progress: Progress) -> Summary:
-    if bool(request.suite) == bool(request.base.task or request.base.method) or not (
-        request.suite or (request.base.task and request.base.method)
-    ):
-        raise UserError("Give --task and --method, or else --suite.")
     if request.jobs is not None and (request.jobs < 1 or request.slurm):
         raise UserError("--jobs must be at least 1, and cannot go with --slurm.")
-    parts = (
-        grid.suite(request.suite)
-        if request.suite
-        else [grid.Part(request.base.task, request.base.method)]
-    )
-    seeds = None if request.seeds is None else grid.parse_seeds(request.seeds)
-    specs = grid.shard(grid.expand(parts, request.base, seeds, request.settings), request.shard)
-    cluster = None
-    if request.slurm:
-        from evalbench.sweeps.slurm import read_cluster
-
-        cluster = read_cluster(request.slurm)
-    agenda = make_agenda(specs, progress)
+    cluster = read_cluster(request.slurm) if request.slurm else None
+    agenda = make_agenda(_specs(request), progress)
     if agenda.pending and not request.dry_run:
         prepare_for_workers(agenda)
     if agenda.refused and not (agenda.pending or agenda.finished or request.dry_run):
@@ -74,6 +60,15 @@ def sweep(request: Request, progress: Progress) -> Summary:
     elif agenda.pending:
         _run_here(agenda, request, summary, progress)
     return summary
+
+
+def _specs(request: Request) -> list[RunSpec]:
+    base = request.base
+    if (bool(base.task), bool(base.method)) != (not request.suite,) * 2:
+        raise UserError("Give --task and --method, or else --suite.")
+    parts = grid.suite(request.suite) if request.suite else [grid.Part(base.task, base.method)]
+    seeds = None if request.seeds is None else grid.parse_seeds(request.seeds)
+    return grid.shard(grid.expand(parts, base, seeds, request.settings), request.shard)
 
 
 def _summary(agenda: Agenda) -> Summary:
@@ -107,8 +102,7 @@ def _run_here(agenda: Agenda, request: Request, summary: Summary, progress: Prog
                 advance()
 
 
-def _queue(agenda: Agenda, request: Request, cluster: Any, summary: Summary) -> None:
-    from evalbench.sweeps.slurm import submit_array
+def _queue(agenda: Agenda, request: Request, cluster: Cluster, summary: Summary) -> None:
     from evalbench.sweeps.snapshot import freeze
 
     shared = Path(request.base.runs) / ".sweeps"  # the nodes must see it
@@ -116,7 +110,7 @@ def _queue(agenda: Agenda, request: Request, cluster: Any, summary: Summary) -> 
     folder = Path(tempfile.mkdtemp(dir=shared, prefix="sweep-"))
     jobs, variables = freeze(agenda.pending, folder)
     try:
-        submitted = submit_array(jobs, variables, cluster, folder)
+        submitted = submit_array([job.description for job in jobs], variables, cluster, folder)
     except UserError:
         if not any(folder.glob("slurm/*_submitted.pkl")):
             shutil.rmtree(folder)

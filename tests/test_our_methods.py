@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+
+from evalbench.kit import Fixations, Prompt, PromptedImage, Setup, maps
+from evalbench.tasks.budgets import Budget
+from evalbench.training.engine import Engine
+from evalbench_methods.glance import Glance, looks
+from evalbench_methods.lumen import Lumen, log_standardised, soft_loss
+from evalbench_methods.muon import orthogonalised
+from helpers import blob
+
+
+def build(kind, channels, classes, **settings):
+    budget = Budget("quick", (64, 64), 10, 2, "", 0)
+    return kind(kind.Config(**settings), Setup(channels, classes, budget, Engine.start("cpu")))
+
+
+def viewed(*places):
+    rows = np.array([(*place, 0, 0.3) for place in places], float)
+    return PromptedImage(np.zeros((600, 800, 3), np.uint8), "", Prompt(Fixations.from_rows(rows)))
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_muon_keeps_directions_and_evens_out_sizes(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    sizes = left.T @ orthogonalised(left * torch.logspace(0, -1.3, 8) @ right) @ right.T
+    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-4, rtol=0)
+    assert sizes.diag().min() > 0.6 and sizes.diag().max() < 1.3
+
+
+def test_lumen_warps_labels_with_their_image():
+    torch.manual_seed(0)
+    disc = (
+        torch.from_numpy(blob(np.random.default_rng(0), (128, 128))[1]).float().expand(8, 1, -1, -1)
+    )
+    views, targets = build(Lumen, 1, 2, light=0.0).augmented(0.2 + 0.6 * disc, disc)
+    assert views[targets > 0.99].min() > views[targets < 0.01].quantile(0.99)
+    assert not torch.equal(targets[0], targets[1])
+
+
+def test_lumens_input_ignores_exposure_and_its_loss_ignores_void():
+    images = torch.rand(2, 1, 8, 8) / 2 + 0.3
+    torch.testing.assert_close(
+        log_standardised(images), log_standardised(1.2 * images), atol=0.03, rtol=0
+    )
+    logits, targets = torch.randn(1, 2, 1, 2, requires_grad=True), torch.zeros(1, 2, 1, 2)
+    targets[0, 1, 0, 0] = 1
+    soft_loss(logits, targets).backward()
+    assert logits.grad[..., 0].all() and not logits.grad[..., 1].any()
+
+
+def test_glances_crop_grows_with_the_gaze_and_shrugs_off_a_stray_look():
+    method, ring = build(Glance, 3, 1), np.array([(1, 0), (0, 1), (-1, 0), (0, -1)] * 3)
+
+    def width(places):
+        return method.crop(viewed(*places), *looks(viewed(*places))).width
+
+    assert width(200 + 40 * ring) == pytest.approx(4 * width(200 + 10 * ring), rel=0.2)
+    assert width([*(200 + 10 * ring), (700, 500)]) < 1.15 * width(200 + 10 * ring)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_glances_views_keep_gaze_on_its_pixel(seed):
+    method, one = build(Glance, 3, 1), viewed((190, 200), (210, 190), (205, 210))
+    point = np.array([[205.0, 195]])
+    spot = (255 * maps.heat_map(point, (600, 800), 5)).astype(np.uint8)
+    matrix = method.random_view(method.crop(one, *looks(one)), np.random.default_rng(seed))
+    seen = method.view(spot, matrix)[..., 0]
+    centre = [np.average(axis, weights=seen) for axis in np.indices(seen.shape)[::-1]]
+    assert centre == pytest.approx(matrix @ [*point[0], 1], abs=0.1)
