@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy.ndimage import distance_transform_edt
 
+from evalbench.arrays import distance_to_outside
 from evalbench.kit import VOID, losses
 
 
@@ -55,3 +56,12 @@ def test_void_pixels_get_no_gradient():
     total += losses.generalised_dice(logits.softmax(1), masks)
     (total + losses.surface_loss(logits.softmax(1), distances)).backward()
     assert logits.grad[..., :2].all() and not logits.grad[..., 2:].any()
+
+
+def test_distances_are_exact_to_the_last_bit_wherever_they_lie_in_memory():
+    rng, clutter = np.random.default_rng(0), []
+    mask = rng.random((64, 64)) > 0.003
+    exact = np.sqrt((distance_transform_edt(mask) ** 2).round().astype(np.float32))
+    for size in rng.integers(1, 40_000, 60):
+        clutter.append(np.empty(size, np.uint8))
+        assert np.array_equal(distance_to_outside(mask.copy()), exact)

@@ -33,3 +33,12 @@ def resize_labels(labels: Array, size: Size) -> Array:
     )
     resized: Array = labels.take(rows, -2).take(columns, -1)
     return resized
+
+
+def distance_to_outside(mask: Array) -> Array:
+    """For each true pixel, the Euclidean distance to the nearest false one, as float32."""
+    rough = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    # OpenCV's last bit depends on where the array lies in memory, which would let one seed give
+    # two results. A squared distance is a whole number, so rounding it restores the exact value.
+    exact: Array = np.sqrt(np.rint(np.square(rough)))
+    return exact

@@ -60,7 +60,7 @@ def verify(
     method: Annotated[str | None, Option(help="The method's file, likewise.")] = None,
     device: Annotated[str | None, Option(help="Default: the record's kind.")] = None,
     tolerance: Annotated[
-        float | None, Option(help="IoU points. Default: 0.01 on the same CPU setup, else 2.")
+        float | None, Option(help="IoU points. Default: 0.01 on the same CPU and code, else 2.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from evalbench.arrays import Array
+from evalbench.arrays import Array, distance_to_outside
 
 
 def bounding_box(mask: Array) -> Array:
@@ -33,7 +33,6 @@ def extreme_points(mask: Array, rng: Generator, slack: int = 0) -> Array:
 def centre_click(mask: Array) -> Array:
     """(1, 2): the pixel deepest inside the object."""
     (left, top), (right, bottom) = bounding_box(mask)
-    shape = np.pad(mask[top : bottom + 1, left : right + 1], 1).astype(np.uint8)
-    depth = cv2.distanceTransform(shape, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    depth = distance_to_outside(np.pad(mask[top : bottom + 1, left : right + 1], 1))
     row, column = np.unravel_index(depth.argmax(), depth.shape)
     return np.array([[left + column - 1, top + row - 1]])

@@ -60,7 +60,7 @@ def verify(
     assert again.score is not None
     differing = [n for n in SETUP_FIELDS + CODE_FIELDS if getattr(again, n) != getattr(record, n)]
     if tolerance is None:
-        same = record.device == "cpu" and not set(differing) & set(SETUP_FIELDS)
+        same = record.device == "cpu" and not differing
         tolerance = SAME_SETUP_TOLERANCE if same else OTHER_SETUP_TOLERANCE
     agrees = abs(again.score - record.score) <= tolerance
     return Verification(record.score, again.score, tolerance, agrees, tuple(differing))

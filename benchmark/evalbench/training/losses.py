@@ -5,13 +5,12 @@ Pixels marked VOID add nothing to any of them.
 
 import math
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from evalbench.arrays import VOID, Array
+from evalbench.arrays import VOID, Array, distance_to_outside
 
 BOUNDARY_WEIGHT = 20
 
@@ -68,9 +67,7 @@ def signed_distances(masks: Array, classes: int) -> Array:
         depth = np.full((height, width), np.inf, np.float32)
         for label in present:
             outside = mask != label
-            maps[label] = cv2.distanceTransform(
-                outside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
-            )
+            maps[label] = distance_to_outside(outside)
             np.minimum(depth, maps[label], out=depth, where=outside)
         for label in present:
             np.copyto(maps[label], 1 - depth, where=mask == label)
