@@ -27,7 +27,7 @@ def test_the_site_sorts_filters_and_opens_rows_with_no_error_or_request(cli, bro
 
     assert shown() == ["elsewhere", *NAMES]
     assert "<script>alert(1)" in page.locator("#plots svg").text_content()
-    page.get_by_label("Filter").fill("TOY")
+    page.get_by_label("Filter").fill("TOY-4")
     assert shown() == NAMES
     page.get_by_role("button", name="Training").click()
     assert shown() == NAMES[::-1]
