@@ -50,8 +50,9 @@ def with_imports(file: Path, root_of: Callable[[str], Path | None]) -> list[Path
                 if level
                 else root_of(parts[0])
             )
-            for part in parts if place else ():
-                assert place
+            if place is None:
+                continue
+            for part in parts:
                 place /= part
                 for module in (place.with_name(f"{part}.py"), place / "__init__.py"):
                     if module not in files and module.is_file():
