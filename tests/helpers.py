@@ -187,3 +187,7 @@ def write_video(name, frames):
         film.write(cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
     film.release()
     return name
+
+
+def relative_error(ours, theirs):
+    return float(((ours - theirs).norm() / theirs.norm()).detach())

@@ -7,10 +7,8 @@ from evalbench.networks.fast_dropout import drop_and_activate_
 from evalbench.networks.network import Network
 from evalbench.networks.ritnet import RITnet
 from evalbench.networks.tuned_ritnet import TunedRITnet
-
-
-def relative_error(ours, theirs):
-    return float(((ours - theirs).norm() / theirs.norm()).detach())
+from evalbench.training.engine import Engine
+from helpers import relative_error
 
 
 @pytest.fixture
@@ -71,3 +69,17 @@ def test_dropout_adds_as_much_noise_on_the_tuned_path():
 def test_any_size_channel_count_and_class_count():
     network = Network(TunedRITnet(3, 7), torch.float32, True, 16)
     assert network(torch.randn(2, 3, 37, 50)).shape == (2, 7, 37, 50)
+
+
+def test_fused_prediction_is_the_plain_one_to_bfloat16s_precision():
+    if Engine.start("cpu").dtype != torch.bfloat16:
+        pytest.skip("needs a CPU with bfloat16")
+    torch.manual_seed(0)
+    plain = Network(RITnet(3), torch.float32, False, 16).eval()
+    for parameter in plain.parameters():  # biases start at zero, which would hide their loss
+        parameter.data += 0.05 * torch.randn_like(parameter) * (parameter.ndim == 1)
+    tuned = Network(TunedRITnet(3), torch.bfloat16, True, 16).eval()
+    tuned.load_state_dict(plain.state_dict())
+    x = torch.randn(2, 3, 48, 32)
+    with torch.no_grad():
+        assert relative_error(tuned(x), plain(x)) < 0.02

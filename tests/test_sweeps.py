@@ -82,7 +82,7 @@ def test_workers_share_cores_and_take_gpus_in_turn(monkeypatch):
     monkeypatch.setattr(pool, "usable_cores", lambda: 8)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    workers = pool.worker_settings(4, 100, "auto", "quick")
+    workers = pool.worker_settings(4, 100, "cuda", "quick")
     assert [(w["CUDA_VISIBLE_DEVICES"], w["OMP_NUM_THREADS"]) for w in workers] == [
         ("5", "2"),
         ("7", "2"),

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from evalbench.kit import eye_augment
+from evalbench.kit import eye_augment, to_device
 
 
 def disturb_colours(images: Tensor, rng: Generator) -> Tensor:
@@ -16,7 +16,7 @@ def disturb_colours(images: Tensor, rng: Generator) -> Tensor:
 
     def each(chance: float, low: float, high: float, otherwise: float) -> Tensor:
         drawn = np.where(draws < chance, rng.uniform(low, high, len(images)), otherwise)
-        return images.new_tensor(drawn)[:, None, None, None]
+        return to_device(drawn, images.device)[:, None, None, None]
 
     draws = rng.random(len(images))
     x = ((images + 1) / 2 * each(0.8, 0.5, 1.5, 1)).clamp(0, 1)
@@ -44,7 +44,7 @@ def cutmix_boxes(like: Tensor, rng: Generator) -> Tensor:
         )
         top, left = rng.integers(0, (height - rows + 1, width - columns + 1))
         box[0, top : top + rows, left : left + columns] = True
-    return torch.from_numpy(boxes).to(like.device)
+    return to_device(boxes, like.device)
 
 
 def cutmix(batch: Tensor, boxes: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from evalbench.tasks.few_label import FewLabelData
 from evalbench.tasks.prompted import PromptData
 from evalbench.tasks.task import Supervision
 from evalbench.training import eye_augment, losses
+from evalbench.training.engine import to_device
 from evalbench.training.few_label import FewLabelBatch, FewLabelMethod
 from evalbench.training.loop import Stage, Trainer
 from evalbench.training.method import Method, Setup, StepMethod
@@ -56,4 +57,5 @@ __all__ = [
     "resize_image",
     "resize_labels",
     "timm_encoder",
+    "to_device",
 ]

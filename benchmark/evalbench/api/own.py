@@ -111,10 +111,12 @@ def predict(
 
     from evalbench.models.predict import predict_files
     from evalbench.models.trained import load_run
+    from evalbench.training.memory import if_memory_runs_out
 
-    model = load_run(Path(run), device, engine, str(method) if method else None)
     table = Path(prompts) if prompts else None
-    return predict_files(model, Path(source), Path(out), table, overlays, Progress(progress))
+    with if_memory_runs_out(f"{run} ran out of memory. Close other programs, or try --device cpu."):
+        model = load_run(Path(run), device, engine, str(method) if method else None)
+        return predict_files(model, Path(source), Path(out), table, overlays, Progress(progress))
 
 
 def export(run: PathLike, onnx: PathLike, method: PathLike | None = None) -> "Exported":

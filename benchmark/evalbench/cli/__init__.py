@@ -21,6 +21,7 @@ from evalbench.cli import (
     sweep,
 )
 from evalbench.errors import RunFailedError, UserError
+from evalbench.machine import collect_garbage_seldom
 from evalbench.version import __version__
 
 app = typer.Typer(
@@ -60,6 +61,7 @@ def top(version: Annotated[bool, typer.Option("--version", help="Print it.")] = 
 
 
 def main() -> None:
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is not UTF-8 by default
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:

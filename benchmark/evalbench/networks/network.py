@@ -1,6 +1,7 @@
 """Any segmentation module, run the tuned way: float32 in and out, at any image size."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -63,6 +64,10 @@ class Network(nn.Module):
         # A copy, because `.to()` leaves one-channel images in a layout that reads as contiguous.
         x = torch.empty_like(x, memory_format=self.layout).copy_(x)
         reduced = self.dtype != torch.float32
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=reduced, cache_enabled=False):
+        with (
+            torch.autocast(x.device.type, self.dtype, cache_enabled=False)
+            if reduced
+            else nullcontext()
+        ):
             logits = compute(x)
         return logits[:, :, :height, :width].contiguous().float()

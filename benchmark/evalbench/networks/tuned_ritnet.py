@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from evalbench.networks.fast_dropout import drop_and_activate_
+from evalbench.networks.fused_conv import add_conv_, can_fuse, conv_and_activate
 from evalbench.networks.ritnet import DROPOUT, SLOPE, RITnet
 
 
@@ -18,9 +19,9 @@ class TunedRITnet(RITnet):
         for down in self.down_blocks:
             if maps:
                 x = functional.avg_pool2d(maps[-1], 2)
-            a = self._activate(down.conv1(x))
-            b = self._activate(down.conv22(_mix(down.conv21, [x, a])))
-            d = self._activate(down.conv32(_mix(down.conv31, [x, a, b])))
+            a = self._stage(down.conv1, x)
+            b = self._stage(down.conv22, _mix(down.conv21, [x, a]))
+            d = self._stage(down.conv32, _mix(down.conv31, [x, a, b]))
             maps.append(
                 down.bn(d) if batches == 1 else torch.cat([*map(down.bn, d.chunk(batches))])
             )
@@ -30,15 +31,17 @@ class TunedRITnet(RITnet):
         *maps, y = features
         for up in self.up_blocks:
             skip = maps.pop()
-            a = self._activate(up.conv12(_mix(up.conv11, [y, skip])))
+            a = self._stage(up.conv12, _mix(up.conv11, [y, skip]))
             # The head's dropout directly follows the last block's, and two are one stronger one.
-            y = self._activate(up.conv22(_mix(up.conv21, [y, skip, a])), 1 if maps else 2)
+            y = self._stage(up.conv22, _mix(up.conv21, [y, skip, a]), 1 if maps else 2)
         logits: Tensor = self.out_conv1(y)
         return logits
 
-    def _activate(self, x: Tensor, dropouts: int = 1) -> Tensor:
+    def _stage(self, conv: nn.Conv2d, x: Tensor, dropouts: int = 1) -> Tensor:
+        if can_fuse(conv, x):
+            return conv_and_activate(conv, x, SLOPE)
         p = 1 - (1 - DROPOUT) ** dropouts
-        return drop_and_activate_(x, p if self.training else 0, SLOPE)
+        return drop_and_activate_(conv(x), p if self.training else 0, SLOPE)
 
 
 def _mix(conv: nn.Conv2d, parts: list[Tensor]) -> Tensor:
@@ -51,5 +54,8 @@ def _mix(conv: nn.Conv2d, parts: list[Tensor]) -> Tensor:
     if total.shape[2:] != parts[1].shape[2:]:
         total = functional.interpolate(total, scale_factor=2)
     for part, weight in zip(parts[1:], weights[1:], strict=True):
-        total += functional.conv2d(part, weight)
+        if can_fuse(conv, part):
+            add_conv_(total, part, weight)
+        else:
+            total += functional.conv2d(part, weight)
     return total

@@ -23,11 +23,10 @@ from evalbench.scoring.picture import predictions_png
 from evalbench.training.checkpoint import save_weights, start_from
 from evalbench.training.engine import Engine
 from evalbench.training.loop import Trainer
+from evalbench.training.memory import if_memory_runs_out
 from evalbench.training.method import Method, Setup
 
 SAMPLES_FILE, PICTURE_FILE = "samples.csv", "predictions.png"
-
-CPU_OUT_OF_MEMORY = "DefaultCPUAllocator"  # torch raises a plain RuntimeError that names it
 
 
 class Predictor:
@@ -74,22 +73,21 @@ def execute(plan: Plan, progress: Progress, pause_at: int | None = None) -> Reco
 
 def _execute(plan: Plan, progress: Progress, pause_at: int | None) -> Record:
     engine = Engine.start(plan.spec.device, plan.spec.engine)
-    method = build_method(plan, engine)
+    advice = (
+        f"{plan.entry.name} ran out of memory on {engine.hardware}. Run fewer --jobs, "
+        "or use a smaller --size or --budget. Repeating the command resumes the run."
+    )
+    with if_memory_runs_out(advice):
+        method = build_method(plan, engine)
     store_source(plan)
     if plan.spec.init and (fresh := start_from(Path(plan.spec.init) / WEIGHTS_FILE, method)):
         progress.say(f"Not in --init, or of another shape there, so started afresh: {some(fresh)}")
     try:
-        results = _train_and_score(plan, method, progress, pause_at)
+        with if_memory_runs_out(advice):
+            results = _train_and_score(plan, method, progress, pause_at)
     except (UserError, OSError):
         raise  # about the request or the machine, not the method; the checkpoint stays
     except Exception as error:
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or CPU_OUT_OF_MEMORY in str(
-            error
-        ):
-            raise UserError(
-                f"{plan.entry.name} ran out of memory on {engine.hardware}. Run fewer --jobs, "
-                "or use a smaller --size or --budget. Repeating the command resumes the run."
-            ) from error
         known = isinstance(error, RunFailedError)
         reason = str(error) if known else f"{type(error).__name__}: {error}"
         _record(plan, method, error=reason[:500]).write(plan.folder / RECORD_FILE)

@@ -18,7 +18,7 @@ from evalbench.tasks.objects import Object
 from evalbench.tasks.prompted import PromptProblem
 from evalbench.tasks.task import Supervision
 
-BATCH = 8
+BATCH, BATCH_PIXELS = 32, 1 << 25  # objects, and pixels of their whole-image maps
 USUAL_THRESHOLD = 0.5
 BOUNDARY_SHARE = 0.02  # of the image's diagonal (Cheng et al. 2021)
 # Only the edge at 0.88 is the paper's.
@@ -118,8 +118,11 @@ class InstanceScorer:
         return rows
 
     def _predictions(self, objects: list[Object]) -> Iterator[tuple[Object, PromptedImage, Array]]:
-        for start in range(0, len(objects), BATCH):
-            batch = objects[start : start + BATCH]
+        images = self._problem.dataset.images
+        largest = max((images[one.position][..., 0].size for one in objects), default=1)
+        size = max(1, min(BATCH, BATCH_PIXELS // largest))
+        for start in range(0, len(objects), size):
+            batch = objects[start : start + size]
             inputs = [self._problem.given(one, self._needs) for one in batch]
             maps = self._predict(inputs)
             shapes = [np.shape(one) for one in maps] if np.iterable(maps) else maps

@@ -23,10 +23,12 @@ def worker_settings(
     """Environment variables for each worker: its share of the cores, and its GPU in turn."""
     import torch
 
-    gpus = torch.cuda.device_count() if device in ("auto", "cuda") else 0
+    from evalbench.training.engine import device_name
+
+    name = device_name(device)
+    gpus = torch.cuda.device_count() if name == "cuda" else 0
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
-    on_cores = device == "cpu" or not (device != "auto" or torch.mps.is_available())
-    usual = min(usable_cores(), MAX_DEFAULT_WORKERS) if on_cores and budget != "paper" else 1
+    usual = min(usable_cores(), MAX_DEFAULT_WORKERS) if name == "cpu" and budget != "paper" else 1
     count = min(jobs or gpus or usual, pending)
     threads = str(max(1, usable_cores() // count))
     shared = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)

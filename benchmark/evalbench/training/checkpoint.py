@@ -74,7 +74,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             if notes.get("format") != FORMAT:
                 raise UserError(f"{path} was not written by this version of evalbench.")
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, notes
+            # Copies: Windows cannot replace a file while a tensor still maps it.
+            return {name: file.get_tensor(name).clone() for name in names}, notes
     except SafetensorError as error:
         raise UserError(f"{path} is damaged ({error}). Delete it and run again.") from None
 

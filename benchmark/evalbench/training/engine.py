@@ -1,15 +1,17 @@
-"""Where and how the arithmetic runs: device, precision and memory."""
+"""Where and how the arithmetic runs: device and precision."""
 
-import ctypes
+import os
 import platform
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 import torch
+from torch import Tensor
 
+from evalbench.arrays import Array
 from evalbench.errors import UserError
-
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+from evalbench.training.memory import keep_freed_memory
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,9 @@ class Engine:
     @classmethod
     def start(cls, device: str = "auto", mode: str = "tuned") -> "Engine":
         """`mode` is tuned, float32 (tuned, without bfloat16) or plain (stock PyTorch)."""
-        chosen = _device(device)
+        chosen = _usable(device_name(device))
         if mode != "plain":
-            _keep_freed_memory()
+            keep_freed_memory()
             cv2.setNumThreads(0)  # its pool would fight torch's for the same cores
             torch.backends.cudnn.benchmark = True
         reduced = mode == "tuned" and _has_bfloat16(chosen)
@@ -45,11 +47,25 @@ class Engine:
             torch.accelerator.synchronize(self.device)
 
 
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
+def to_device(array: Array, device: torch.device) -> Tensor:
+    """A copy of `array` there. Doubles become float32, which every device has."""
+    copy = np.array(array, np.float32 if array.dtype == np.float64 else None, order="C")
+    if device.type == "cuda":  # from pinned memory, the host need not wait for the device's queue
+        return torch.from_numpy(copy).pin_memory().to(device, non_blocking=True)
+    return torch.from_numpy(copy).to(device)  # unless it blocks, MPS may read a freed source
+
+
+def device_name(asked: str) -> str:
+    """`auto` is what EVALBENCH_DEVICE says, or else the best that there is."""
+    for name in (asked, os.environ.get("EVALBENCH_DEVICE")):
+        if name and name.lower() != "auto":
+            return name.lower()
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
+
+
+def _usable(name: str) -> torch.device:
     try:
-        return torch.zeros(1, device=name.lower()).device
+        return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0][:200]
         raise UserError(f"--device {name} cannot be used ({reason}). Try --device cpu.") from None
@@ -62,11 +78,3 @@ def _has_bfloat16(device: torch.device) -> bool:
     able = torch.cpu.get_capabilities()
     native = able.get("avx512_bf16") or able.get("amx_bf16")
     return device.type == "cpu" and bool(native) and torch.backends.mkldnn.is_available()
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc returns each large tensor to the system, and faults it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_MAX, 0)
-        libc.mallopt(M_TRIM_THRESHOLD, -1)

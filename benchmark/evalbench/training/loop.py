@@ -21,7 +21,7 @@ from evalbench.training.loss_log import LossLog
 from evalbench.training.step import Step
 
 LOG_STEPS = 10
-CURVE_FRACTIONS = (0.125, 0.25, 0.5, 0.75)
+CURVE_FRACTIONS = (0.125, 0.25, 0.5)
 COUNTED_FRACTIONS = (0.2, 0.5, 0.8)  # steps whose FLOPs stand for the rest
 MIN_SECONDS_BETWEEN_CHECKPOINTS = 5
 MAX_CHECKPOINT_SHARE = 0.01

@@ -4,8 +4,6 @@ from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -14,7 +12,7 @@ from evalbench.networks.factory import NetworkChoice, Shape, build_network
 from evalbench.networks.network import Network
 from evalbench.tasks.budgets import Budget
 from evalbench.tasks.task import Supervision
-from evalbench.training.engine import Engine
+from evalbench.training.engine import Engine, to_device
 from evalbench.training.loop import Stage, Trainer
 from evalbench.training.step import Step
 
@@ -40,8 +38,7 @@ class Setup:
 
     def tensor(self, array: Array) -> Tensor:
         """A copy of `array` on the run's device. Doubles become float32, which every device has."""
-        copy = np.array(array, np.float32 if array.dtype == np.float64 else None, order="C")
-        return torch.from_numpy(copy).to(self.engine.device, non_blocking=True)
+        return to_device(array, self.engine.device)
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from evalbench.arrays import Array
+from evalbench.training.engine import to_device
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,14 @@ class Warp:
     def undo(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The maps where they began, and (N, 1, H, W): which pixels had stayed in the frame."""
         grid = _grid(self.matrices, maps)
-        back = functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)
+        # Border padding by hand, since MPS lacks it before torch 2.13.
+        edge = to_device(1 - 1 / np.array(maps.shape[:1:-1]), maps.device)
+        back = functional.grid_sample(maps, grid.clamp(-edge, edge), align_corners=False)
         return back, ((grid[..., 0].abs() <= 1) & (grid[..., 1].abs() <= 1))[:, None]
 
 
 def _grid(matrices: Array, like: Tensor) -> Tensor:
     """Where each pixel reads from, in grid_sample's units."""
     to_pixels = np.diag([like.shape[3] / 2, like.shape[2] / 2, 1])
-    theta = (np.linalg.inv(to_pixels) @ matrices @ to_pixels)[:, :2].astype(np.float32)
-    on_device = torch.from_numpy(theta).to(like.device, non_blocking=True)
-    return functional.affine_grid(on_device, list(like.shape), align_corners=False)
+    theta = to_device((np.linalg.inv(to_pixels) @ matrices @ to_pixels)[:, :2], like.device)
+    return functional.affine_grid(theta, list(like.shape), align_corners=False)
