@@ -13,6 +13,10 @@ from helpers import ROOT, write_inp, write_kvasir, write_openeds
 REAL_DATA = os.environ.get("EVALBENCH_DATA")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="for test_devices.py: cuda or mps")
+
+
 def pytest_configure():
     if "PYTEST_XDIST_WORKER" in os.environ:
         os.environ["OMP_NUM_THREADS"] = "1"  # workers that spin on each other's cores crawl
@@ -24,6 +28,7 @@ def private_folders(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ["EVALBENCH_CACHE"] = str(shared / "cache")
     os.environ["EVALBENCH_DATA"] = str(shared / "no-data")
+    os.environ["EVALBENCH_DEVICE"] = "cpu"  # where a seed has one result; test_devices.py goes on
     sources = [str(ROOT / name) for name in ("benchmark", "methods", "baselines")]
     os.environ["PYTHONPATH"] = os.pathsep.join(sources)
 

@@ -122,7 +122,7 @@ def verify(record: PathLike, tolerance: float | None = None, **given: PathLike) 
 
 
 def speed(only: str | None = None, device: str = "auto", progress: bool = False) -> "DataFrame":
-    """The tuned path beside plain PyTorch, for the rows that match `only`."""
+    """The rows of `evalbench speed` that match `only`."""
     from evalbench.timing.table import measure
 
     return _frame(measure(only, device, Progress(progress)))

@@ -125,7 +125,7 @@ def _export_network(method: PromptMethod, usual: Trained, file: Path) -> Exporte
         "settings": usual.record.settings,
     }
     files = [str(file), str(_write_description(usual, facts, file))]
-    session = onnxruntime.InferenceSession(str(file))
+    session = onnxruntime.InferenceSession(str(file), providers=["CPUExecutionProvider"])
     with torch.no_grad():
         expected = method.probabilities(example) > method.threshold
     same = (session.run(None, {"crops": example.numpy()})[0][:, 0] > method.threshold) == expected
@@ -165,4 +165,5 @@ def _write_description(model: Trained, facts: dict[str, Any], file: Path) -> Pat
 
 
 def _milliseconds(call: Callable[[], object]) -> float:
-    return 1000 * median_seconds(call, seconds=0.2, repeats=5)
+    call()
+    return 1000 * median_seconds(call, seconds=0.2)

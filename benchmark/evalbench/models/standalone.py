@@ -21,7 +21,8 @@ class Model:
     def __init__(self, description: Path | None = None) -> None:
         path = description or Path(__file__).with_suffix(".json")
         self.facts = json.loads(path.read_text(encoding="utf-8"))
-        self.session = onnxruntime.InferenceSession(str(path.with_name(self.facts["model"])))
+        model = str(path.with_name(self.facts["model"]))
+        self.session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
 
     def prepare(self, image: Any) -> Any:
         """Grey or RGB pixels to the graph's input: the steps that ONNX has no operator for."""

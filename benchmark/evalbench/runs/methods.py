@@ -35,6 +35,7 @@ class Entry:
     target: str  # module:Class, or the path of a file
     track: str | None = None  # unknown for a file until it is loaded
     summary: str = ""
+    trains: bool = True  # so that it has a step to time
     settings: dict[str, Any] = field(default_factory=dict)
     paper: BudgetRule = field(default_factory=BudgetRule)  # its own paper's epochs and batch
 

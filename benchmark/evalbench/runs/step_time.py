@@ -24,16 +24,11 @@ def step_taker(plan: Plan, method: StepMethod) -> Callable[[], None]:
     return take_step
 
 
-def median_seconds(work: Callable[[], object], seconds: float, repeats: int) -> float:
-    """Over at least `seconds` and `repeats`, after warming up for half as long."""
-
-    def times(at_least_seconds: float, at_least_repeats: int) -> list[float]:
-        taken: list[float] = []
-        while sum(taken) < at_least_seconds or len(taken) < at_least_repeats:
-            start = time.perf_counter()
-            work()
-            taken.append(time.perf_counter() - start)
-        return taken
-
-    times(seconds / 2, 1)
-    return statistics.median(times(seconds, repeats))
+def median_seconds(work: Callable[[], object], seconds: float) -> float:
+    """Of as many calls as fill `seconds`. Call `work` once before, to warm it up."""
+    taken: list[float] = []
+    while sum(taken) < seconds:
+        start = time.perf_counter()
+        work()
+        taken.append(time.perf_counter() - start)
+    return statistics.median(taken)

@@ -41,5 +41,7 @@ def _measure(plan: Plan) -> tuple[float | None, int]:
     method = build_method(plan, Engine.start(plan.spec.device, plan.spec.engine))
     size = sum(value.nbytes for value in method.state_dict().values())
     if isinstance(method, StepMethod) and type(method).fit is StepMethod.fit:
-        return median_seconds(step_taker(plan, method), seconds=0.1, repeats=1), size
+        take_step = step_taker(plan, method)
+        take_step()
+        return median_seconds(take_step, seconds=0.1), size
     return None, size

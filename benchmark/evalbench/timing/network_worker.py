@@ -1,5 +1,4 @@
-"""Times one piece of work. It runs in a process of its own, so that no engine inherits another's
-allocator settings or warm kernels."""
+"""Times a training step or a prediction, on each of the engines that it is asked for."""
 
 import json
 import sys
@@ -9,6 +8,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from evalbench import schema
+from evalbench.machine import collect_garbage_seldom
 from evalbench.models.predict import frames_per_batch
 from evalbench.progress import SILENT
 from evalbench.runs.execute import Predictor, build_method
@@ -24,12 +24,15 @@ MATRIX_SIDE = {"cpu": 2048, "cuda": 8192, "mps": 4096}
 def time_work(kind: str, spec: RunSpec) -> dict[str, object]:
     plan, engine = make_plan(spec, SILENT), Engine.start(spec.device, spec.engine)
     work, units = _work(kind, plan, build_method(plan, engine))
-    result = {"seconds": median_seconds(work, seconds=2, repeats=2) / units}
-    if spec.engine == "tuned":
-        with FlopCounterMode(display=False) as counter:
-            work()
-        result["ceiling_seconds"] = counter.get_total_flops() / units / _flops_per_second(engine)
-    return {**result, "precision": engine.precision, "hardware": engine.hardware}
+    with FlopCounterMode(display=False) as counter:  # this is also the warm-up
+        work()
+    return {
+        "seconds": median_seconds(work, seconds=2) / units,
+        "flops": counter.get_total_flops() / units,
+        "flops_per_second": _flops_per_second(engine) if spec.engine == "tuned" else None,
+        "precision": engine.precision,
+        "hardware": engine.hardware,
+    }
 
 
 def _work(kind: str, plan: Plan, method: Method) -> tuple[Callable[[], object], int]:
@@ -43,11 +46,17 @@ def _work(kind: str, plan: Plan, method: Method) -> tuple[Callable[[], object], 
 
 
 def _flops_per_second(engine: Engine) -> float:
-    side = MATRIX_SIDE[engine.device.type]
+    side = MATRIX_SIDE.get(engine.device.type, MATRIX_SIDE["cpu"])
     matrix = torch.randn(side, side, dtype=engine.dtype, device=engine.device)
-    return 2 * side**3 / median_seconds(lambda: float((matrix @ matrix)[0, 0]), 0.3, 3)
+
+    def multiply() -> float:
+        return float((matrix @ matrix)[0, 0])
+
+    multiply()
+    return 2 * side**3 / median_seconds(multiply, seconds=0.3)
 
 
 if __name__ == "__main__":
-    case = schema.load(RunSpec, json.loads(sys.argv[2]), "The case")
-    print(json.dumps(time_work(sys.argv[1], case)))
+    collect_garbage_seldom()
+    asked, cases = json.loads(sys.argv[1])
+    print(json.dumps([time_work(asked, schema.load(RunSpec, one, "The case")) for one in cases]))

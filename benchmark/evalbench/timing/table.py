@@ -1,67 +1,77 @@
-"""The speed table: whole training steps on generated data, as ratios from one run."""
+"""The speed table: which rows there are, measuring them, and laying them out."""
 
-import json
-import subprocess
-import sys
-from dataclasses import asdict, replace
 from typing import Any
 
+from evalbench.boards.table import NOTHING, Table
 from evalbench.errors import RunFailedError, UserError, unknown
 from evalbench.progress import Progress
 from evalbench.runs.collection import matches
-from evalbench.runs.methods import named_methods
-from evalbench.runs.spec import BudgetName, EngineMode, RunSpec
+from evalbench.timing.jobs import JOBS, time_job
+from evalbench.timing.networks import network_cases, time_network
 
-TASKS = {"few-label": "openeds-48", "prompt": "pascal-mini"}
-USUAL_ROWS = "ssl_ss/quick,ssl_ss/paper,eyeguide_fcn101/quick,dextr/quick,s_l/paper/predict"
-UNTRAINED = ("hull", "grabcut", "sam2")
-BUDGETS: tuple[BudgetName, ...] = ("quick", "paper")
-ENGINES: tuple[EngineMode, ...] = ("plain", "float32", "tuned")
+USUAL_NETWORKS = "ssl_ss/quick,ssl_ss/paper,eyeguide_fcn101/quick,dextr/quick,s_l/paper/predict"
+Row = dict[str, Any]
 
 
-def cases() -> dict[str, RunSpec]:
-    """METHOD/BUDGET is a training step; with /predict, one frame's prediction."""
-    found = {}
-    for entry in named_methods().values():
-        if entry.track in TASKS and not entry.name.startswith(UNTRAINED):
-            for budget in BUDGETS:
-                spec = RunSpec(TASKS[entry.track], entry.name, budget, data="synthetic")
-                found[f"{entry.name}/{budget}"] = spec
-                if entry.track == "few-label":
-                    found[f"{entry.name}/{budget}/predict"] = spec
-    return found
-
-
-def measure(only: str | None, device: str, progress: Progress) -> list[dict[str, Any]]:
-    chosen = {name: spec for name, spec in cases().items() if matches(name, only or USUAL_ROWS)}
-    if not chosen:
-        raise UserError(unknown("row", only or "", cases()))
+def measure(only: str | None, device: str, progress: Progress) -> list[Row]:
+    """A row that cannot be measured, as for lack of memory, has an `error` and stops no other."""
+    names, wanted = [*network_cases(), *JOBS], only or ",".join([USUAL_NETWORKS, *JOBS])
+    for glob in wanted.split(","):
+        if not any(matches(name, glob) for name in names):
+            raise UserError(unknown("row", glob, names))
     rows = []
-    for name, spec in chosen.items():
+    for name in (name for name in names if matches(name, wanted)):
         progress.say(f"Timing {name}")
-        kind = "predict" if name.endswith("/predict") else "step"
-        plain, exact, tuned = (_time(kind, replace(spec, engine=e, device=device)) for e in ENGINES)
-        rows.append(
-            {
-                "name": name,
-                "plain_seconds": plain["seconds"],
-                "float32_seconds": exact["seconds"],
-                "tuned_seconds": tuned["seconds"],
-                "float32_speedup": plain["seconds"] / exact["seconds"],
-                "speedup": plain["seconds"] / tuned["seconds"],
-                "ceiling": plain["seconds"] / tuned["ceiling_seconds"],
-                "precision": tuned["precision"],
-                "hardware": tuned["hardware"],
-            }
-        )
+        try:
+            found = (time_job if name in JOBS else time_network)(name, device)
+        except RunFailedError as error:
+            found = {"error": str(error)}
+        rows.append({"name": name} | found)
     return rows
 
 
-def _time(kind: str, spec: RunSpec) -> dict[str, Any]:
-    command = [sys.executable, "-m", "evalbench.timing.worker", kind, json.dumps(asdict(spec))]
-    answer = subprocess.run(command, capture_output=True, text=True)
-    if answer.returncode:
-        reason = (answer.stderr.strip().splitlines() or ["it was killed; out of memory?"])[-1]
-        raise RunFailedError(f"Timing {spec.method} on the {spec.engine} engine failed: {reason}")
-    timing: dict[str, Any] = json.loads(answer.stdout.splitlines()[-1])
-    return timing
+def speed_tables(rows: list[Row]) -> list[Table]:
+    networks, jobs = ([row for row in rows if key in row] for key in ("speedup", "sizes"))
+    failed = [[row["name"], row["error"]] for row in rows if "error" in row]
+    return [
+        *([_network_table(networks)] if networks else []),
+        *([_job_table(jobs)] if jobs else []),
+        *([Table("Not measured", ["Work", "Why"], {"": failed})] if failed else []),
+    ]
+
+
+def _network_table(rows: list[Row]) -> Table:
+    cells = [
+        [
+            row["name"],
+            *(f"{row[f'{path}_seconds'] * 1000:,.0f} ms" for path in ("plain", "float32", "tuned")),
+            *(f"{row[ratio]:.1f}x" for ratio in ("float32_speedup", "speedup", "ceiling")),
+        ]
+        for row in rows
+    ]
+    header = ["Work", "Plain", "Tuned float32", "Tuned", "Float32 gain", "Gain", "Ceiling"]
+    notes = [
+        f"On {rows[0]['hardware']}; the tuned path ran in {rows[0]['precision']}.",
+        "Ceiling: the gain if all its arithmetic ran as fast as one large matrix product.",
+    ]
+    return Table("Steps and prediction", header, {"": cells}, frozenset(range(1, 7)), notes)
+
+
+def _job_table(rows: list[Row]) -> Table:
+    def both(values: list[float | None], unit: str) -> str:
+        return NOTHING if None in values else "; ".join(f"{v:.2f}" for v in values) + unit
+
+    cells = [
+        [
+            row["name"],
+            f"{row['sizes'][0]:,} {row['unit']}" if row["unit"] else NOTHING,
+            both(row["cli_seconds"], " s"),
+            both(row["api_seconds"], " s"),
+            f"{row['api_seconds'][-1] / row['api_seconds'][0]:.1f}x" if row["unit"] else NOTHING,
+            both(row["peak_gigabytes"], " GB"),
+        ]
+        for row in rows
+    ]
+    header = ["Work", "Size", "Command", "Python", "Growth", "Peak memory"]
+    note = "Each pair is at that size, then at ten times it. Python: after a first call."
+    return Table("Whole jobs", header, {"": cells}, frozenset(range(1, 6)), [note])
