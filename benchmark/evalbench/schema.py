@@ -12,7 +12,7 @@ from evalbench.errors import UserError, unknown
 
 T = TypeVar("T")
 Converter = Callable[[Any], Any]
-KIND_NAMES = {bool: "true or false", int: "a whole number", str: "text"}
+KIND_NAMES = {bool: "true or false", int: "a whole number"}
 
 
 class _MismatchError(Exception):
@@ -79,10 +79,13 @@ def _converter(kind: Any) -> Converter:
         return lambda value: value
     if kind is float:
         return _number
+    if kind is str:  # no file name or argument can hold a NUL
+        return _checked(lambda value: type(value) is str and "\0" not in value, "text")
     if kind in KIND_NAMES:
         return _checked(lambda value: type(value) is kind, KIND_NAMES[kind])
     if origin is Literal:
-        return _checked(lambda value: value in arguments, " or ".join(map(repr, arguments)))
+        choices = " or ".join(map(repr, arguments))
+        return _checked(lambda v: v in arguments and type(v) is type(arguments[0]), choices)
     if origin in (types.UnionType, typing.Union) and arguments[1:] == (type(None),):
         present = _converter(arguments[0])
         return lambda value: None if value is None else present(value)
@@ -106,7 +109,7 @@ def _checked(accepts: Callable[[Any], bool], what: str) -> Converter:
 
 
 def _number(value: Any) -> float:
-    if type(value) not in (int, float) or abs(value) > 1e300 or math.isnan(value):
+    if type(value) not in (int, float) or abs(value) > 1e100 or math.isnan(value):
         raise _expected("a number", value)
     return float(value)
 

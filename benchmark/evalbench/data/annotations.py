@@ -53,6 +53,7 @@ def _understanding(path: Path) -> Iterator[None]:
         IndexError,
         AttributeError,
         OverflowError,
+        RecursionError,
     ) as error:
         raise UserError(
             f"{path} cannot be read as COCO or LabelMe JSON ({type(error).__name__}: {error}). "
@@ -87,7 +88,7 @@ def read_labelme(path: Path) -> Drawing:
         shapes = [
             Shape(
                 str(one["label"]),
-                index if one.get("group_id") is None else (one["label"], int(one["group_id"])),
+                index if one.get("group_id") is None else (str(one["label"]), int(one["group_id"])),
                 partial(_labelme_mask, one),
             )
             for index, one in enumerate(content["shapes"])

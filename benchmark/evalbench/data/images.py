@@ -15,6 +15,8 @@ from evalbench.errors import UserError
 
 MAX_PIXELS = 64_000_000
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+# Pillow goes by content, not by name, and would hand some other formats to outside programs.
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
 GREY, COLOUR = Reading(channels=1, white=65535), Reading(channels=3, white=65535)
 EXIF_ORIENTATION = 0x0112
 # For each EXIF orientation: quarter turns to the left, then whether to mirror.
@@ -35,14 +37,16 @@ def decoding(path: Path) -> Iterator[None]:
         yield
     except Image.DecompressionBombError:
         raise _too_large(path, "far more") from None
-    except (OSError, ValueError, SyntaxError, EOFError, IndexError, KeyError, TypeError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # on a damaged file, the decoders raise errors of every kind
         raise UserError(f"{path} cannot be read ({error}). Replace it with a good copy.") from None
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse those
-    with decoding(path), Image.open(path) as file:
+    with decoding(path), Image.open(path, formats=FORMATS) as file:
         require_pixels(path, file.height, file.width)
         yield file
 

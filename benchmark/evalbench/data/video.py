@@ -66,4 +66,5 @@ class Video:
         capture = cv2.VideoCapture(str(self.path.resolve())) if self.path.is_file() else None
         if not (capture and capture.isOpened()):
             raise UserError(f"{self.path} cannot be opened as a video. Convert it to MP4.")
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in OpenCV 4.11
         return capture

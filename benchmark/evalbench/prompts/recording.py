@@ -11,6 +11,7 @@ from evalbench.arrays import Array
 from evalbench.data.tables import Table
 from evalbench.errors import UserError, unknown
 from evalbench.files import as_cell
+from evalbench.prompts.gaze import Gaze
 
 FORMAT = 1
 KINDS = ("gaze", "extreme_points", "box", "click")
@@ -35,6 +36,19 @@ class Recording:
     accuracy: float | None = None  # degrees, at the last check
     viewing: int = 1  # parts several of one object
     origin: str = field(default="", compare=False)  # its file, for messages
+
+    def timed_gaze(self) -> Gaze:
+        gaze = Gaze.from_rows(self.rows, "pointer" if self.source == "pointer" else "recorded")
+        if np.isnan(gaze.times).any() or not (gaze.pixels_per_degree[gaze.valid] > 0).all():
+            raise UserError(
+                f"{self.origin}: the gaze on {self.image}, instance {self.instance}, needs a time "
+                "and pixels_per_degree in every row. evalbench gaze import works them out."
+            )
+        if len(gaze.times) > 1 and np.median(np.diff(gaze.times)) >= 0.25:
+            raise UserError(
+                f"{self.origin}: time must be in seconds, with at least 5 samples a second."
+            )
+        return gaze
 
 
 def recordings_csv(recordings: list[Recording]) -> str:

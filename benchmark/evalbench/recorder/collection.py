@@ -1,7 +1,6 @@
 """A folder of recordings for one task, with a task file that uses them."""
 
 import os
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from evalbench.runs import tracks
 from evalbench.runs.gaze_jobs import find_prompt_task
 from evalbench.runs.plan import locate
 from evalbench.tasks.objects import Object, list_objects
-from evalbench.tasks.own_data import toml_lines
 from evalbench.tasks.task import PromptTask
+from evalbench.toml_files import toml_lines
 
 TASK_FILE = "task.toml"
 
@@ -39,11 +38,7 @@ class Stimuli:
         """The task that takes its prompts from `folder`. One that is there already stays."""
         file = folder / TASK_FILE
         if file.exists():
-            try:
-                earlier = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-            except ValueError as error:
-                raise UserError(f"{file} cannot be read as UTF-8 TOML: {error}") from None
-            if style and earlier.get("viewing", {}).get("style", "free") != style:
+            if style and find_prompt_task(str(file)).viewing.style != style:
                 raise UserError(f"{folder} holds viewings of another style. Choose another --out.")
             return file
         base = self.name

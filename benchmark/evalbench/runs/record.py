@@ -134,7 +134,9 @@ def read_record(path: Path) -> Record:
             size = os.fstat(file.fileno()).st_size
             if size > MAX_BYTES:
                 raise ValueError(f"it is over {MAX_BYTES // 10**6} MB")
-            values = json.loads(file.read(size))
+            values = json.loads(content := file.read(size))
+        if b"\\ud" in content.lower():  # half a surrogate pair is JSON, but cannot be printed
+            json.dumps(values, ensure_ascii=False).encode()
     except (OSError, ValueError, RecursionError) as error:
         raise UserError(f"{path} is not a readable record: {error}") from None
     if isinstance(values, dict) and values.get("format") != FORMAT:

@@ -3,7 +3,6 @@
 import importlib.util
 import shlex
 import shutil
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from evalbench import schema
 from evalbench.errors import RunFailedError, UserError
 from evalbench.sweeps.worker import do_job
+from evalbench.toml_files import read_toml
 
 ARRAY_SIZE = 1000  # Slurm's default limit is 1,001
 
@@ -38,10 +38,7 @@ class Cluster:
 
 
 def read_cluster(file: Path) -> Cluster:
-    try:
-        cluster = schema.load(Cluster, tomllib.loads(file.read_text(encoding="utf-8-sig")), file)
-    except (OSError, ValueError) as error:
-        raise UserError(f"{file} cannot be read as UTF-8 TOML: {error}") from None
+    cluster = schema.load(Cluster, read_toml(file), file)
     if importlib.util.find_spec("submitit") is None:
         raise UserError('--slurm needs submitit. In the checkout, run: pip install ".[slurm]"')
     return cluster

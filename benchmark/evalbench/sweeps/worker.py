@@ -32,6 +32,8 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     jobs, answers = queue.SimpleQueue[bytes](), os.fdopen(os.dup(1), "w")
     requests = os.fdopen(os.dup(0), "rb")
+    # On Windows, importing numpy hangs while another thread waits on standard input.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def listen() -> None:
         for line in requests:

@@ -1,6 +1,5 @@
 """Writing a task file for a user's own folders."""
 
-import json
 import math
 import os
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from evalbench.progress import Progress
 from evalbench.tasks.budgets import MIN_SIDE
 from evalbench.tasks.splits import spread
 from evalbench.tasks.task import MAX_CLASSES
+from evalbench.toml_files import toml_lines
 
 MAX_FOLDS = 5
 ENOUGH_LABELS, ENOUGH_PEOPLE = 100, 5  # to spare a fifth of the people for a fixed test set
@@ -95,17 +95,8 @@ def draft_task(
         )
     ordered = {key: stated[key] for key in (*PATH_KEYS, *stated) if key in stated}
     header = "# Paths start from this file. docs/own-data.md explains every key.\n"
-    return Draft(f"{header}{toml_lines(top)}\n[files]\n{toml_lines(ordered)}{budgets}", findings)
-
-
-def toml_lines(values: dict[str, Any]) -> str:
-    """JSON's strings, numbers and lists are TOML's too."""
-    lines = (
-        f"{key} = {json.dumps(value, ensure_ascii=False)}"
-        + (f"  # {COMMENTS[key]}" if key in COMMENTS else "")
-        for key, value in values.items()
-    )
-    return "".join(f"{line}\n" for line in lines)
+    tables = f"{toml_lines(top, COMMENTS)}\n[files]\n{toml_lines(ordered, COMMENTS)}"
+    return Draft(header + tables + budgets, findings)
 
 
 def _relative(path: str, file: Path) -> str:

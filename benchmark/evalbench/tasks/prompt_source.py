@@ -43,6 +43,7 @@ class PromptSource:
         self._task, self._dataset, self._progress = task, dataset, progress
         self._rows = {one: row for row, one in enumerate(objects)}
         self._made: dict[tuple[Object, frozenset[Supervision]], Prompt] = {}
+        self._filtered: dict[Object, tuple[Gaze | None, Fixations]] = {}
         self._recorded, self._kinds = recorded, recorded.kinds if recorded else set()
         self.gaze_source: GazeSource = "simulated"
         if recorded and "gaze" in self._kinds:
@@ -73,7 +74,9 @@ class PromptSource:
 
     def gaze(self, one: Object) -> tuple[Gaze | None, Fixations]:
         if self._recorded and "gaze" in self._kinds:
-            return as_gaze(self._recorded.of(one, "gaze"))
+            if one not in self._filtered:
+                self._filtered[one] = as_gaze(self._recorded.of(one, "gaze"))
+            return self._filtered[one]
         if self.gaze_source == "recorded":
             return None, Fixations.from_rows(np.array(one.facts.get("fixations", [])))
         samples, fixations = (self._simulated[2 * self._rows[one] + part] for part in range(2))

@@ -44,19 +44,12 @@ def prompt_from(recordings: list[Recording], needs: frozenset[Supervision]) -> P
 
 def as_gaze(one: Recording) -> tuple[Gaze | None, Fixations]:
     """Points with no times are taken as fixations."""
-    times, points, scales = one.rows[:, 0], one.rows[:, 1:3], one.rows[:, 3]
+    times, points = one.rows[:, 0], one.rows[:, 1:3]
     if np.isnan(times).all():
         kept = points[~np.isnan(points).any(1)]
         durations = np.full(len(kept), NOMINAL_FIXATION_SECONDS)
         return None, Fixations(kept, durations.cumsum() - durations, durations)
-    if np.isnan(times).any() or not (scales[~np.isnan(points[:, 0])] > 0).all():
-        raise UserError(
-            f"{one.origin}: the gaze on {one.image}, instance {one.instance}, needs a time and "
-            "pixels_per_degree in every row. evalbench gaze import works them out."
-        )
-    if len(times) > 1 and np.median(np.diff(times)) >= 0.25:
-        raise UserError(f"{one.origin}: time must be in seconds, with at least 5 samples a second.")
-    gaze = Gaze.from_rows(one.rows, "pointer" if one.source == "pointer" else "recorded")
+    gaze = one.timed_gaze()
     return gaze, fixations_of(gaze)
 
 

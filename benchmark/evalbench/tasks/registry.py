@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tomllib
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from evalbench.data import files
 from evalbench.errors import UserError, unknown
 from evalbench.source import module_file, plug_ins
 from evalbench.tasks.task import TASK_TYPES, Task
+from evalbench.toml_files import read_toml
 
 FORMAT = 1
 MAX_FAMILY = 1000
@@ -67,15 +67,7 @@ def find_task(name: str) -> Task:
 
 def read_tasks(file: Path) -> list[Task]:
     """Each `[[variants]]` table is a parameter; the file holds a task for every combination."""
-    try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        hint = (
-            " Write paths with / or in 'single quotes'."
-            if "\\" in str(error) or "hex" in str(error)
-            else ""
-        )
-        raise UserError(f"{file} cannot be read as UTF-8 TOML: {error}.{hint}") from None
+    table = read_toml(file)
     if (stated := schema.load(int, table.pop("format", FORMAT), f"{file}: format")) != FORMAT:
         raise UserError(f"{file} has format {stated!r}; this evalbench reads {FORMAT}. Upgrade it.")
     parameters = schema.load(

@@ -96,8 +96,10 @@ def _samples(path: Path, block: _Block) -> Array:
         frame = pandas.read_csv(
             io.StringIO(text), sep=r"\s+", header=None, usecols=wanted, na_values=["."], dtype=float
         )
+        rows: Array = frame.to_numpy(float, copy=True)[:, [0, 1, 2, -2, -1]]
     except ValueError as error:
         raise UserError(f"{path} has a sample line that cannot be read: {error}") from None
-    rows: Array = frame.to_numpy(copy=True)[:, [0, 1, 2, -2, -1]]
+    if not np.isfinite(rows[:, 0]).all():
+        raise UserError(f"{path} has a sample line that does not start with a time.")
     rows[1:, 0] += 0.5 * (np.diff(rows[:, 0]) == 0)  # at 2,000 Hz each millisecond comes twice
     return rows

@@ -56,7 +56,7 @@ def _recording_track(path: Path, answers: Answers) -> Track:
     if not viewings:
         raise UserError(f"{path} holds clicks only.")
     rows, ends = (
-        np.concatenate([r.rows for r in viewings]),
+        np.concatenate([r.timed_gaze().rows() for r in viewings]),
         np.cumsum([len(r.rows) for r in viewings]),
     )
     trials = [
