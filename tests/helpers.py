@@ -180,9 +180,9 @@ def write_eyes(names=None):
     return frames
 
 
-def write_video(name, frames):
+def write_video(name, frames, codec="FFV1"):
     Path(name).parent.mkdir(exist_ok=True)
-    film = cv2.VideoWriter(str(name), cv2.VideoWriter.fourcc(*"FFV1"), 25, frames[0].shape[1::-1])
+    film = cv2.VideoWriter(str(name), cv2.VideoWriter.fourcc(*codec), 25, frames[0].shape[1::-1])
     for frame in frames:
         film.write(cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
     film.release()

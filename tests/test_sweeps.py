@@ -152,3 +152,13 @@ def test_clean_removes_only_what_it_says(cli):
     assert len(list(Path("runs").iterdir())) == 2
     cli("runs clean --interrupted --failed")
     assert [path.name for path in Path("runs").iterdir()] == ["notes"]
+
+
+def test_submitted_runs_can_be_left_out(cli, kvasir, monkeypatch):
+    line = "--task kvasir-gaze --data"
+    run = cli("run --method hull --runs elsewhere --json " + line, kvasir).json["run_dir"]
+    assert cli("submit", run).status == 0
+    monkeypatch.setattr("evalbench.sweeps.sweep.reference_folder", lambda: Path("results"))
+    for flag, left in (("", 2), ("--skip-submitted", 1)):
+        sweep = f"sweep --method hull,grabcut --dry-run --json {flag} {line}"
+        assert cli(sweep, kvasir).json["to_run"] == left

@@ -126,3 +126,8 @@ def test_a_list_file_is_the_labelled_set(openeds):
 def test_a_faulty_task_file_is_explained(line, message):
     with pytest.raises(UserError, match=message):
         find_task(str(write("mine.toml", OWN_TASK + line)))
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_path():
+    text = 'extends = "inp-4"\nlabelled_list = "~no such user/ids.txt"'
+    assert "~no such user" in find_task(str(write("own.toml", text))).labelled_list

@@ -38,10 +38,8 @@ def cutmix_boxes(like: Tensor, rng: Generator) -> Tensor:
     boxes = np.zeros((count, 1, height, width), bool)
     for box in (box for box in boxes if rng.random() < 0.5):
         area, aspect = rng.uniform(0.02, 0.4) * height * width, rng.uniform(0.3, 1 / 0.3)
-        rows, columns = (
-            min(height, int((area * aspect) ** 0.5)),
-            min(width, int((area / aspect) ** 0.5)),
-        )
+        rows = min(height, int((area * aspect) ** 0.5))
+        columns = min(width, int((area / aspect) ** 0.5))
         top, left = rng.integers(0, (height - rows + 1, width - columns + 1))
         box[0, top : top + rows, left : left + columns] = True
     return to_device(boxes, like.device)

@@ -112,10 +112,8 @@ class Dextr(PromptMethod):
                 break
         else:
             image, mask = one.image, one.mask
-        crop, size = (
-            Crop.around(points.bounding_box(mask), self.config.margin),
-            self.setup.budget.size,
-        )
+        crop = Crop.around(points.bounding_box(mask), self.config.margin)
+        size = self.setup.budget.size
         return crop.image(image, size, cubic=True), crop.mask(mask, size)
 
 

@@ -60,6 +60,7 @@ def sweep(
     slurm: PathLike | None = None,
     shard: str | None = None,
     dry_run: bool = False,
+    skip_submitted: bool = False,
     progress: bool = False,
     **options: Any,
 ) -> "Summary":
@@ -68,7 +69,9 @@ def sweep(
 
     base, cluster = _spec(task=task, method=method, **options), Path(slurm) if slurm else None
     count = None if seeds is None else str(seeds)
-    request = sweeping.Request(base, suite, count, settings or {}, jobs, cluster, shard, dry_run)
+    request = sweeping.Request(
+        base, suite, count, settings or {}, jobs, cluster, shard, dry_run, skip_submitted
+    )
     return sweeping.sweep(request, Progress(progress))
 
 
@@ -87,9 +90,10 @@ def report(
     runs: PathLike = "runs",
     reference: bool = True,
     papers: bool = False,
+    claims: bool = False,
 ) -> str:
     """The leaderboard as md, csv, json, latex or html."""
-    return _report(task, runs, reference).text(file_format, papers)
+    return _report(task, runs, reference).text(file_format, papers, claims=claims)
 
 
 def compare(

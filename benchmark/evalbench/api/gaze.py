@@ -80,14 +80,10 @@ def gaze_import(
     own = {
         field.name: options.pop(field.name) for field in fields(Matching) if field.name in options
     }
-    matching, answers = (
-        schema.load(Matching, own, "The options"),
-        schema.load(Answers, options, "The options"),
-    )
-    stimuli, folder = (
-        Stimuli.of(str(task), str(data) if data else None, Progress(progress)),
-        Path(out),
-    )
+    matching = schema.load(Matching, own, "The options")
+    answers = schema.load(Answers, options, "The options")
+    stimuli = Stimuli.of(str(task), str(data) if data else None, Progress(progress))
+    folder = Path(out)
     texts, result = {}, dict[str, Any](viewings=0, samples=0, skipped=[])
     for file in map(Path, files):
         track = read_track(file, answers)

@@ -38,21 +38,22 @@ def markdown_text(text: str) -> str:
 def markdown(tables: list[Table], legend: str = "") -> str:
     parts = []
     for table in tables:
-        columns = range(len(table.header))
-        lines = [
-            _markdown_row(table.header),
-            "|" + "|".join("--:" if c in table.numeric else "---" for c in columns) + "|",
-        ]
-        for heading, rows in table.sections.items():
-            if heading:
-                lines.append(f"| | *{markdown_text(heading)}* " + "| " * (len(columns) - 2) + "|")
-            lines += map(_markdown_row, rows)
-        parts += [
-            f"### {markdown_text(table.title)}",
-            "\n".join(lines),
-            *map(markdown_text, table.notes),
-        ]
+        parts += [f"### {markdown_text(table.title)}", markdown_grid(table)]
+        parts += map(markdown_text, table.notes)
     return "\n\n".join(filter(None, [*parts, markdown_text(legend)])) + "\n"
+
+
+def markdown_grid(table: Table) -> str:
+    columns = range(len(table.header))
+    lines = [
+        _markdown_row(table.header),
+        "|" + "|".join("--:" if c in table.numeric else "---" for c in columns) + "|",
+    ]
+    for heading, rows in table.sections.items():
+        if heading:
+            lines.append(f"| | *{markdown_text(heading)}* " + "| " * (len(columns) - 2) + "|")
+        lines += map(_markdown_row, rows)
+    return "\n".join(lines)
 
 
 def latex_text(text: str) -> str:

@@ -58,8 +58,8 @@ def _table(
 
 
 def _printed(board: Board, measure: str, case: str = "") -> dict[str, float]:
-    claims = reported(board.first.task)
-    return {c.method: c.value for c in claims if (c.measure, c.case) == (measure, case)}
+    figures = reported(board.first.task)
+    return {c.method: c.value for c in figures if (c.measure, c.case) == (measure, case)}
 
 
 def _source(board: Board) -> str:

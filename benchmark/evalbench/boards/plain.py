@@ -20,7 +20,7 @@ def board_values(board: Board) -> dict[str, Any]:
         "ranked": first.unranked_because is None,
         "notes": board.notes,
         "rows": [_row_values(row) for row in board.rows],
-        "reported": [asdict(claim) for claim in reported_scores(first.task)],
+        "reported": [asdict(figure) for figure in reported_scores(first.task)],
     }
 
 
@@ -29,14 +29,16 @@ def flat_rows(boards: list[Board], with_reported: bool = False) -> list[dict[str
     for board in map(board_values, boards):
         rows, reported = board.pop("rows"), board.pop("reported")
         for row in rows:
-            seeds, notes = (
-                " ".join(map(str, row["seeds"])),
-                "; ".join(board["notes"] + row["notes"]),
-            )
+            seeds = " ".join(map(str, row["seeds"]))
+            notes = "; ".join(board["notes"] + row["notes"])
             flat.append(board | row | {"seeds": seeds, "notes": notes})
-        for claim in reported if with_reported else ():
-            quoted = {"method": claim["method"], "league": claim["source"], "mean": claim["value"]}
-            flat.append(board | quoted | {"ranked": False, "notes": claim["case"]})
+        for figure in reported if with_reported else ():
+            quoted = {
+                "method": figure["method"],
+                "league": figure["source"],
+                "mean": figure["value"],
+            }
+            flat.append(board | quoted | {"ranked": False, "notes": figure["case"]})
     return flat
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalbench.boards.board import Board, build_boards
+from evalbench.boards.claims import claim_tables
 from evalbench.boards.paper_tables import class_table, paper_tables, slice_table
 from evalbench.boards.plain import board_values, flat_rows
-from evalbench.boards.standing import standing_table, standings
+from evalbench.boards.standing import standing_tables
 from evalbench.boards.table import LEGEND, Table, board_table
 from evalbench.errors import UserError, unknown
 from evalbench.files import csv_text
@@ -32,17 +33,21 @@ class Report:
         found = collect(runs, tasks, reference)
         return cls(build_boards(found.records), found, view)
 
-    def tables(self, papers: bool = False) -> list[Table]:
-        if papers:
-            return paper_tables(self.boards)
+    def tables(self, papers: bool = False, claims: bool = False) -> list[Table]:
+        if papers or claims:
+            own = paper_tables(self.boards) if papers else []
+            return own + (claim_tables(self.boards) if claims else [])
         if self.view:
             return [t for b in self.boards for t in (slice_table(b, self.view), class_table(b))]
-        overall = [standing_table(one) for one in standings(self.boards) if len(one.tasks) > 1]
-        return [*map(board_table, self.boards), *overall]
+        return [*map(board_table, self.boards), *standing_tables(self.boards)]
 
-    def text(self, file_format: str, papers: bool = False, pictures: bool = True) -> str:
+    def text(
+        self, file_format: str, papers: bool = False, pictures: bool = True, claims: bool = False
+    ) -> str:
         from evalbench.boards import markup
 
+        if claims and file_format in ("json", "csv"):
+            raise UserError("The claims come as a table, md, latex or html.")
         if file_format == "json":
             return json.dumps([board_values(board) for board in self.boards], indent=1) + "\n"
         if file_format == "csv":
@@ -54,4 +59,4 @@ class Report:
         if file_format not in ("md", "latex"):
             raise UserError(unknown("format", file_format, FORMATS))
         write = markup.markdown if file_format == "md" else markup.latex
-        return write(self.tables(papers), LEGEND)
+        return write(self.tables(papers, claims), "" if claims else LEGEND)

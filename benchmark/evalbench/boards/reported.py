@@ -8,7 +8,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Claim:
+class Figure:
     source: str
     method: str
     measure: str
@@ -21,18 +21,18 @@ def _papers() -> dict[str, Any]:
     return tomllib.loads((files("evalbench_baselines") / "reported.toml").read_text("utf-8"))
 
 
-def reported(task: str) -> list[Claim]:
+def reported(task: str) -> list[Figure]:
     """What is printed for `task`, or for the full task of which it is the small twin."""
     name = task.replace("pascal-mini", "pascal")
     return [
-        Claim(paper["source"], *entry)
+        Figure(paper["source"], *entry)
         for paper in _papers().values()
         for entry in paper.get("tasks", {}).get(name, ())
     ]
 
 
-def reported_scores(task: str) -> list[Claim]:
-    return [claim for claim in reported(task) if claim.measure == "score"]
+def reported_scores(task: str) -> list[Figure]:
+    return [figure for figure in reported(task) if figure.measure == "score"]
 
 
 def reported_effects() -> list[tuple[str, str, str]]:

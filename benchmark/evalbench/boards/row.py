@@ -6,7 +6,7 @@ from functools import cached_property
 
 from evalbench.boards.statistics import Estimate, estimate, t_margin
 from evalbench.hashing import digest
-from evalbench.runs.record import Record, describe_settings
+from evalbench.runs.record import Record, describe_settings, seeds_agree
 
 Measure = Callable[[Record], float | None]
 Version = tuple[str, str, str]
@@ -60,8 +60,7 @@ class Row:
 
     @cached_property
     def is_constant(self) -> bool:
-        """No randomness, and every label: one run then stands for any seed."""
-        return not self.first.random and self.first.track == "prompt" and self.first.split == "test"
+        return seeds_agree(self.first.random, self.first.track, self.first.split)
 
     @cached_property
     def score(self) -> Estimate | None:

@@ -11,11 +11,12 @@ from PIL import Image
 from evalbench.boards import table
 from evalbench.boards.board import Board
 from evalbench.boards.charts import charts
+from evalbench.boards.claims import claim_tables
 from evalbench.boards.drawing import inline_svg
 from evalbench.boards.paper_tables import paper_tables
 from evalbench.boards.reported import reported_scores
 from evalbench.boards.row import Row
-from evalbench.boards.standing import standing_table, standings
+from evalbench.boards.standing import standing_tables
 from evalbench.progress import duration
 from evalbench.runs.collection import Collection
 from evalbench.runs.record import describe_settings
@@ -42,8 +43,9 @@ def render_site(boards: list[Board], found: Collection, pictures: bool) -> str:
     return environment.get_template("index.html").render(
         boards=boards,
         damaged=found.damaged,
-        standings=[standing_table(one) for one in standings(boards) if len(one.tasks) > 1],
+        standings=standing_tables(boards),
         paper_tables=paper_tables(boards),
+        claim_tables=claim_tables(boards),
         charts=[(chart.title, Markup(inline_svg(chart))) for chart in charts(boards)],
         reported=reported_scores,
         legend=table.LEGEND,

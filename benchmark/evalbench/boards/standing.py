@@ -17,16 +17,18 @@ class Standing:
     lacking: dict[str, list[str]]
 
 
-def standings(boards: list[Board]) -> list[Standing]:
+def standing_tables(boards: list[Board]) -> list[Table]:
     ranked = [board for board in boards if not board.first.unranked_because]
     groups = grouped(ranked, lambda b: (b.first.track, b.first.budget, b.first.data == "synthetic"))
-    return [
+    standings = [
         _standing(f"{track} track · {budget} · {'synthetic' if made else 'real'} images", members)
         for (track, budget, made), members in sorted(groups.items(), key=lambda g: g[0][::-1])
+        if len(members) > 1
     ]
+    return [_table(standing) for standing in standings]
 
 
-def standing_table(standing: Standing) -> Table:
+def _table(standing: Standing) -> Table:
     sections = {
         league: [
             [rank_text(row), row.label, with_margin(row.score), str(len(row.records)), ""]

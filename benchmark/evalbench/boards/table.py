@@ -35,15 +35,31 @@ def with_margin(value: Estimate | None, sign: str = "") -> str:
     return f"{value.mean:{sign}.1f}" + ("" if value.margin is None else f" ± {value.margin:.1f}")
 
 
+def with_interval(value: Estimate | None) -> str:
+    """A signed difference, and its interval if it has one."""
+    if value is None:
+        return NOTHING
+    ends = " ({:+.1f} to {:+.1f})".format(*value.interval) if value.interval else ""
+    return f"{value.mean:+.1f}{ends}"
+
+
 def rank_text(row: Row) -> str:
     return NOTHING if row.rank is None else f"{row.rank}{'=' if row.tied else ''}"
 
 
 def board_table(board: Board) -> Table:
     sections = {league: [_cells(row) for row in rows] for league, rows in board.leagues.items()}
-    for claim in reported_scores(board.first.task):
-        cells = [NOTHING, claim.method, f"{claim.value:g}", NOTHING, NOTHING, NOTHING, claim.case]
-        sections.setdefault(f"{claim.source}; not ranked", []).append(cells)
+    for figure in reported_scores(board.first.task):
+        cells = [
+            NOTHING,
+            figure.method,
+            f"{figure.value:g}",
+            NOTHING,
+            NOTHING,
+            NOTHING,
+            figure.case,
+        ]
+        sections.setdefault(f"{figure.source}; not ranked", []).append(cells)
     header = ["Rank", "Method", "IoU", "n", "Best on test", "Training", "Notes"]
     notes = [*board.notes, board.subtitle]
     return Table(board.title, header, sections, frozenset({2, 3, 4, 5}), notes)

@@ -25,6 +25,7 @@ def leaderboard(
         Path | None, Option(metavar="PATH", help="A file; for html, or a folder.")
     ] = None,
     papers: Annotated[bool, Option("--papers", help="The papers' tables, not the boards.")] = False,
+    claims: Annotated[bool, Option("--claims", help="The papers' claims, likewise.")] = False,
     figures: Annotated[Path | None, Option(metavar="DIR", help="Also write plots as PDF.")] = None,
     reference: options.Reference = True,
     pictures: Annotated[bool, Option(help="In html, show local runs' predictions.")] = True,
@@ -40,13 +41,10 @@ def leaderboard(
     chosen = "json" if as_json else file_format or SUFFIXES.get(out.suffix.lower() if out else "")
     chosen = (chosen or "table").lower()
     if chosen != "table":
-        text = report.text(chosen, papers, pictures)
-    elif tables := report.tables(papers):
-        text = (
-            "".join(table_text(one, styles=not out) for one in tables)
-            + textwrap.fill(LEGEND, 90)
-            + "\n"
-        )
+        text = report.text(chosen, papers, pictures, claims)
+    elif tables := report.tables(papers, claims):
+        text = "".join(table_text(one, styles=not out) for one in tables)
+        text += "" if claims else textwrap.fill(LEGEND, 90) + "\n"
     else:
         text = f"Nothing to show for {task} in {runs}. Start with evalbench run or sweep.\n"
     if figures:

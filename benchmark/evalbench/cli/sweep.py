@@ -42,6 +42,9 @@ def sweep(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Count, and estimate time and disk.")
     ] = False,
+    skip_submitted: Annotated[
+        bool, Option("--skip-submitted", help="Leave out what the reference records hold.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Run tasks x methods x seeds x settings. Repeating it does only what is missing."""
@@ -50,7 +53,9 @@ def sweep(
     base = options.run_spec(task, method, budget, data, steps, size, split, device, engine, runs)
     # Commas part the values, except inside a [list].
     grid = {key: re.split(r",(?![^\[]*\])", text) for key, text in options.pairs(settings).items()}
-    request = sweeping.Request(base, suite, seeds, grid, jobs, slurm, shard, dry_run)
+    request = sweeping.Request(
+        base, suite, seeds, grid, jobs, slurm, shard, dry_run, skip_submitted
+    )
     with redirect_stdout(sys.stderr):
         summary = sweeping.sweep(request, Progress(shown=True))
     if as_json:

@@ -36,7 +36,7 @@ class Source:
         """The folder that `--data` means, or None for generated data."""
         if data is not None and data.lower() == SYNTHETIC:
             return None
-        folder = Path(data).expanduser() if data else self.folder
+        folder = Path(os.path.expanduser(data)) if data else self.folder  # noqa: PTH111
         if not has_content(folder):
             state = "is empty" if folder.is_dir() else "is not a folder"
             raise MissingDataError(

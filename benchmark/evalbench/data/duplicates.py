@@ -31,11 +31,9 @@ def nearest(
     others = np.asarray(among)
     for start in range(0, len(these) * bool(len(among)), BLOCK):
         block = np.asarray(these[start : start + BLOCK])
-        ours, best, match = (
-            _unit(thumbnails[block]),
-            np.full(len(block), -2.0),
-            np.zeros_like(block),
-        )
+        ours = _unit(thumbnails[block])
+        best = np.full(len(block), -2.0)
+        match = np.zeros_like(block)
         for candidates in np.array_split(others, -(-len(others) // BLOCK)):
             alike = np.where(
                 block[:, None] == candidates, -2, ours @ _unit(thumbnails[candidates]).T

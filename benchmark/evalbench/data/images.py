@@ -31,6 +31,10 @@ TURNS = {
 }
 
 
+class ManyPlanesError(UserError):
+    """A TIFF has several pages or channels, and none was chosen."""
+
+
 @contextmanager
 def decoding(path: Path) -> Iterator[None]:
     try:
@@ -104,7 +108,7 @@ def tiff_planes(path: Path, planes: tuple[int, ...]) -> Array | None:
             return None
         count *= len(file.series)
         if not planes or max(planes) >= count:
-            raise UserError(
+            raise ManyPlanesError(
                 f"{path} has {count} pages or channels. Say which to use, counted from 0: "
                 "--planes 0 or --planes 0,1,2 (in a task file, planes = [0])."
             )

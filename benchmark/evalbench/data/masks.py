@@ -10,6 +10,7 @@ from evalbench.arrays import Array
 from evalbench.data.images import (
     EXIF_ORIENTATION,
     IMAGE_SUFFIXES,
+    ManyPlanesError,
     decoding,
     is_deep_colour,
     opened,
@@ -61,13 +62,8 @@ def read_codes(path: Path, palette_colours: bool = False) -> Codes:
         )
     try:
         tiff_planes(path, ())
-    except UserError as error:
-        many = "pages or channels" in str(error)
-        raise (
-            UserError(f"{path} has several pages or channels; a mask must have one.")
-            if many
-            else error
-        ) from None
+    except ManyPlanesError:
+        raise UserError(f"{path} has several pages or channels; a mask must have one.") from None
     with opened(path) as file:
         if is_deep_colour(file):
             return Codes(_whole_numbers(path, read_stored(path)[0]))

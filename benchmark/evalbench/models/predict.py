@@ -111,10 +111,8 @@ def _predict_classes(
     frames, done = _frames(inputs, card.reading), 0
     total = sum(Video(path).count if is_video(path) else 1 for path in inputs.values())
     with ExitStack() as stack:
-        advance, pupil = (
-            stack.enter_context(progress.bar("Predicting", total)),
-            pupil_class(card.classes),
-        )
+        advance = stack.enter_context(progress.bar("Predicting", total))
+        pupil = pupil_class(card.classes)
         if pupil is not None:
             file = (outputs.folder / PUPIL_FILE).open("w", newline="", encoding="utf-8")
             table = PupilTable(stack.enter_context(file))
@@ -161,10 +159,8 @@ def _predict_objects(
     with progress.bar("Predicting", len(prompts)) as advance:
         for name, objects in prompts.items():
             image = read_upright(inputs[name], model.card.reading)[0]
-            best, labels = (
-                np.full(image.shape[:2], model.method.threshold),
-                np.zeros(image.shape[:2], np.int32),
-            )
+            best = np.full(image.shape[:2], model.method.threshold)
+            labels = np.zeros(image.shape[:2], np.int32)
             for instance, prompt in objects.items():
                 (values,) = model.predict([PromptedImage(image, name, prompt)])
                 labels[values > best] = instance

@@ -103,10 +103,8 @@ def _read_file(path: Path) -> list[Recording]:
         raise UserError(
             f"{path}, line {bad.idxmax()}: it needs an image, and a whole number as instance."
         )
-    rows, keys = (
-        frame.reindex(columns=SAMPLES).to_numpy(float),
-        [n for n in LABELS[1:5] if n in frame],
-    )
+    rows = frame.reindex(columns=SAMPLES).to_numpy(float)
+    keys = [n for n in LABELS[1:5] if n in frame]
     recordings = []
     for indices in frame.groupby(keys, observed=True, dropna=False, sort=False).indices.values():
         first = frame.iloc[np.asarray(indices)[0]].dropna().to_dict()

@@ -128,6 +128,11 @@ def run_key(values: Mapping[str, Any]) -> str:
     return digest([values[name] for name in KEY_FIELDS])
 
 
+def seeds_agree(random: bool, track: str, split: str) -> bool:
+    """With no randomness and no draw of labels or test set, one run stands for every seed."""
+    return not random and track == "prompt" and split == "test"
+
+
 def read_record(path: Path) -> Record:
     try:
         with path.open("rb", buffering=0) as file:

@@ -1,13 +1,14 @@
 """What a sweep has left to do, found before anything is queued."""
 
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Any
 
 from evalbench.errors import UserError
 from evalbench.progress import Progress
 from evalbench.runs.plan import Plan, load_method, make_plan
-from evalbench.runs.record import run_key
+from evalbench.runs.record import run_key, seeds_agree
 from evalbench.runs.runner import finished
 from evalbench.runs.spec import RunSpec
 
@@ -19,8 +20,11 @@ class Agenda:
     refused: dict[str, list[RunSpec]] = field(default_factory=lambda: defaultdict(list))
 
 
-def make_agenda(specs: list[RunSpec], progress: Progress) -> Agenda:
-    """Decodes the data on the way. A run that cannot start is set aside with its reason."""
+def make_agenda(specs: list[RunSpec], progress: Progress, done: Set[str]) -> Agenda:
+    """Decodes the data on the way. A run that cannot start is set aside with its reason.
+
+    Runs whose key is in `done` count as finished, though they have no folder here.
+    """
     agenda, memory, seen = Agenda(), dict[Any, Any](), set()
     for spec in specs:
         try:
@@ -28,7 +32,7 @@ def make_agenda(specs: list[RunSpec], progress: Progress) -> Agenda:
             if plan.key in seen:
                 continue
             seen.add(plan.key)
-            if finished(plan):
+            if plan.key in done or finished(plan):
                 agenda.finished.append(plan)
             elif not _repeats_a_constant(plan, seen):
                 agenda.pending.append(plan)
@@ -60,8 +64,7 @@ def prepare_for_workers(agenda: Agenda) -> None:
 
 
 def _repeats_a_constant(plan: Plan, seen: set[str]) -> bool:
-    """A method that neither learns nor draws gives every seed seed 0's score."""
-    if plan.spec.seed == 0 or plan.task.track != "prompt" or plan.spec.split != "test":
-        return False
     first = run_key(plan.description | {"seed": 0, "limits": vars(plan.budget)})
-    return first in seen and not plan.entry.load().random
+    if plan.spec.seed == 0 or first not in seen:
+        return False
+    return seeds_agree(plan.entry.load().random, plan.task.track, plan.spec.split)

@@ -9,6 +9,7 @@ from typing import Any
 
 from evalbench.errors import UserError, some
 from evalbench.progress import Progress
+from evalbench.runs.collection import collect, reference_folder
 from evalbench.runs.spec import RunSpec
 from evalbench.sweeps import grid
 from evalbench.sweeps.agenda import Agenda, make_agenda, prepare_for_workers
@@ -25,6 +26,7 @@ class Request:
     slurm: Path | None = None
     shard: str | None = None
     dry_run: bool = False
+    skip_submitted: bool = False
 
 
 @dataclass
@@ -42,7 +44,9 @@ def sweep(request: Request, progress: Progress) -> Summary:
     if request.jobs is not None and (request.jobs < 1 or request.slurm):
         raise UserError("--jobs must be at least 1, and cannot go with --slurm.")
     cluster = read_cluster(request.slurm) if request.slurm else None
-    agenda = make_agenda(_specs(request), progress)
+    submitted = collect(reference_folder()).records if request.skip_submitted else []
+    done = {record.key for record in submitted if record.error is None}
+    agenda = make_agenda(_specs(request), progress, done)
     if agenda.pending and not request.dry_run:
         prepare_for_workers(agenda)
     if agenda.refused and not (agenda.pending or agenda.finished or request.dry_run):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -124,7 +125,8 @@ def _anchored(values: dict[str, Any], keys: tuple[str, ...], file: Path) -> dict
 
     def anchor(value: object) -> object:
         if isinstance(value, str):
-            return str(file.parent / Path(value.replace("\\", "/")).expanduser())
+            # Path.expanduser raises on a name such as "~old" that is no user's.
+            return str(file.parent / os.path.expanduser(value.replace("\\", "/")))  # noqa: PTH111
         return [anchor(item) for item in value] if isinstance(value, list) else value
 
     return values | {key: anchor(values[key]) for key in keys if key in values}

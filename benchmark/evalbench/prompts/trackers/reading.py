@@ -55,10 +55,8 @@ def _recording_track(path: Path, answers: Answers) -> Track:
     ]
     if not viewings:
         raise UserError(f"{path} holds clicks only.")
-    rows, ends = (
-        np.concatenate([r.timed_gaze().rows() for r in viewings]),
-        np.cumsum([len(r.rows) for r in viewings]),
-    )
+    rows = np.concatenate([r.timed_gaze().rows() for r in viewings])
+    ends = np.cumsum([len(r.rows) for r in viewings])
     trials = [
         Trial(f"{one.image}#{one.instance}", slice(end - len(one.rows), end))
         for one, end in zip(viewings, ends.tolist(), strict=True)

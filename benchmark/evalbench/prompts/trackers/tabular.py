@@ -161,10 +161,8 @@ def _read_columns(table: Table, numbers: list[str], texts: list[str]) -> pandas.
     places = {wanted: int(wanted[-2]) for wanted in own if re.search(r"\[\d\]$", wanted)}
     plain = {own[wanted] for wanted in numbers if wanted in own and wanted not in places}
     frame = table.read(sorted(plain), sorted(set(own.values()) - plain))
-    columns, cells = (
-        {},
-        {name: _numbers_in(table, frame[name]) for name in {own[w] for w in places}},
-    )
+    columns = {}
+    cells = {name: _numbers_in(table, frame[name]) for name in {own[w] for w in places}}
     for wanted, name in own.items():
         columns[wanted] = cells[name][:, places[wanted]] if wanted in places else frame[name]
     return pandas.DataFrame(columns, index=frame.index, copy=False)
