@@ -1,4 +1,5 @@
 import re
+import runpy
 
 import evalbench
 from helpers import ROOT, write
@@ -27,13 +28,7 @@ def test_every_link_within_the_manual_leads_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def test_the_readmes_figures_are_those_of_the_records():
-    rows = evalbench.leaderboard().set_index(["task", "method"])
-    lines = re.findall(
-        r"^\| `(\S+)` \|(.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M
-    )
-    assert lines
-    for task, line in lines:
-        for method, figure in re.findall(r"`(\w+)` ([\d.]+ ± [\d.]+)", line):
-            mean, high = rows.loc[(task, method), ["mean", "high"]]
-            assert figure == f"{mean:.1f} ± {high - mean:.1f}"
+def test_the_manuals_figures_are_those_of_the_records():
+    tool = runpy.run_path(str(ROOT / "docs/refresh.py"))
+    for page in tool["pages"]():
+        assert page.read_text(encoding="utf-8") == tool["refreshed"](page), "run docs/refresh.py"

@@ -1,0 +1,117 @@
+"""Write the manual's figures from `results/` and `speed.json`: python docs/refresh.py
+
+In a page, what stands between `<!-- NAME WORDS -->` and `<!-- end -->` is what the function of
+that name below gives for those words.
+"""
+
+import json
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from evalbench.boards.board import Board
+from evalbench.boards.claims import claim_tables
+from evalbench.boards.markup import markdown, markdown_grid
+from evalbench.boards.report import Report
+from evalbench.boards.row import Row
+from evalbench.boards.table import NOTHING, Table, board_table, with_interval, with_margin
+from evalbench.timing.table import speed_tables
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"(<!-- (?!end )(\w+)([^>]*) -->).*?(<!-- end -->)", re.DOTALL)
+
+
+def board(task: str) -> str:
+    table = board_table(_board(task))
+    kept = [table.header.index(name) for name in ("Rank", "Method", "IoU", "n", "Training")]
+    header, *_ = _columns([table.header], kept)
+    sections = {heading: _columns(rows, kept) for heading, rows in table.sections.items()}
+    return _apart(markdown_grid(replace(table, header=header, sections=sections)))
+
+
+def score(task: str, method: str) -> str:
+    row = _row(task, method)
+    return with_margin(row.score) if row else NOTHING
+
+
+def differences(tasks: str, *pairs: str) -> str:
+    """Each pair is A-B."""
+    names, rows = tasks.split(","), []
+    for first, second in (pair.split("-") for pair in pairs):
+        both = ((_row(task, first), _row(task, second)) for task in names)
+        gaps = [with_interval(a.minus(b)) if a and b else NOTHING for a, b in both]
+        rows.append([f"{first} minus {second}", *gaps])
+    numeric = frozenset(range(1, len(names) + 1))
+    return _apart(markdown_grid(Table("", ["IoU points (95%)", *names], {"": rows}, numeric)))
+
+
+def costs(task: str, *methods: str) -> str:
+    cells = [
+        [
+            row.label,
+            with_margin(row.score),
+            f"{row.mean(lambda record: record.train_seconds):.0f} s",
+            f"{row.mean(lambda record: 1000 * record.predict_seconds):,.1f} ms",
+        ]
+        for row in filter(None, (_row(task, method) for method in methods))
+    ]
+    header = [f"On {task}, one core", "IoU", "Training", "A prediction"]
+    return _apart(markdown_grid(Table("", header, {"": cells}, frozenset({1, 2, 3}))))
+
+
+def claims() -> str:
+    return _apart(markdown(claim_tables(_boards())))
+
+
+def speed() -> str:
+    return _apart(markdown(speed_tables(_speed())))
+
+
+def gain(name: str) -> str:
+    return next(f"{row['speedup']:.1f}x" for row in _speed() if row["name"] == name)
+
+
+FIGURES = {one.__name__: one for one in (board, score, differences, costs, claims, speed, gain)}
+
+
+def refreshed(page: Path) -> str:
+    def filled(found: re.Match[str]) -> str:
+        return found[1] + FIGURES[found[2]](*found[3].split()) + found[4]
+
+    return BLOCK.sub(filled, page.read_text(encoding="utf-8"))
+
+
+def pages() -> list[Path]:
+    return [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+@cache
+def _boards() -> list[Board]:
+    return Report.of(ROOT / "results", reference=False).boards
+
+
+def _board(task: str) -> Board:
+    return next(one for one in _boards() if one.first.task == task)
+
+
+def _row(task: str, method: str) -> Row | None:
+    rows = (row for one in _boards() if one.first.task == task for row in one.rows)
+    return next((row for row in rows if row.label == method), None)
+
+
+def _speed() -> list[dict]:
+    return json.loads((ROOT / "docs/speed.json").read_bytes())
+
+
+def _columns(rows: list[list[str]], kept: list[int]) -> list[list[str]]:
+    return [[row[column] for column in kept] for row in rows]
+
+
+def _apart(text: str) -> str:
+    return f"\n\n{text.strip()}\n\n"
+
+
+if __name__ == "__main__":
+    for one in pages():
+        one.write_text(refreshed(one), encoding="utf-8", newline="\n")
