@@ -5,6 +5,7 @@ from safetensors.torch import save_file
 
 from evalbench.errors import UserError
 from evalbench.networks.factory import NetworkChoice, Shape, build_network
+from evalbench.networks.wide_conv import ConvByTaps
 from evalbench_methods.dextr import balanced_cross_entropy
 
 
@@ -94,3 +95,21 @@ def test_other_networks_are_a_setting_away(cli, task, method, network, backbone)
     line = f"run --task {task} --method {method} --budget smoke --data synthetic --json"
     result = cli(f"{line} --set network={network} --set backbone={backbone}").json
     assert result["changed_settings"]["backbone"] == backbone and result["parameters"] != 248_867
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dilation", "size"), [(1, 1, 5), (3, 1, 6), (3, 4, 9), (3, 4, 3)]
+)
+def test_a_wide_convolutions_gradients_are_the_stock_ones(kernel, dilation, size):
+    torch.manual_seed(0)
+    x = torch.randn(2, 5, size, size + 1, dtype=torch.double, requires_grad=True)
+    weight = torch.randn(4, 5, kernel, kernel, dtype=torch.double, requires_grad=True)
+    geometry = ((dilation * (kernel // 2),) * 2, (dilation,) * 2)
+    ours, stock = (
+        ConvByTaps.apply(x, weight, *geometry),
+        torch.conv2d(x, weight, None, 1, *geometry),
+    )
+    above = torch.randn_like(stock)
+    torch.testing.assert_close(
+        *((y, *torch.autograd.grad(y, (x, weight), above)) for y in (ours, stock))
+    )

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 import evalbench
-from evalbench.data.annotations import _unpack
+from evalbench.data.annotations import _unpack, read_labelme
 from evalbench.progress import SILENT
 from evalbench.runs.plan import make_plan, open_problem
 from evalbench.runs.spec import RunSpec
@@ -221,7 +221,7 @@ def test_coco_polygons_run_lengths_and_crowds(cli):
 
 def test_labelme_files_beside_their_images(cli):
     shapes = [
-        {"label": "Pupil", "shape_type": "rectangle", "points": [[14, 14], [10, 10]]},
+        {"label": "Pupil ", "shape_type": "rectangle", "points": [[14, 14], [10, 10]]},
         {"label": "iris", "shape_type": "polygon", "points": [[5, 5], [24, 5], [24, 24], [5, 24]]},
     ]
     for stem in "ab":
@@ -233,6 +233,14 @@ def test_labelme_files_beside_their_images(cli):
     problem = drafted(cli, f"{NEW} --masks frames")
     assert problem.task.classes == ("background", "iris", "pupil")
     assert np.bincount(problem.truth(0).ravel()).tolist()[1:] == [400 - 25, 25]
+
+
+@pytest.mark.parametrize("corner", [float("nan"), float("inf"), None, 1e12])
+def test_an_outline_with_an_impossible_corner_is_refused(corner):
+    shape = {"label": "iris", "points": [[corner, 5], [24, 5], [24, 24]]}
+    file = write("a.json", json.dumps({"shapes": [shape], "imageHeight": 40, "imageWidth": 48}))
+    with pytest.raises(evalbench.UserError, match="corner"):
+        read_labelme(file).layers()
 
 
 def folds(count):

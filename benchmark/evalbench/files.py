@@ -22,6 +22,12 @@ def file_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:40]
 
 
+def relative_path(path: str, folder: Path) -> str:
+    """As a file in `folder` should name it. On another drive it stays absolute."""
+    place, start = Path(path).resolve(), folder.resolve()
+    return Path(os.path.relpath(place, start) if place.anchor == start.anchor else place).as_posix()
+
+
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Put `path` on any OSError: a failed write() does not say which file it was."""

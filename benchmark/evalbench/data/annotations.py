@@ -18,6 +18,7 @@ from PIL import Image, ImageDraw
 from evalbench.arrays import Array, Size
 from evalbench.errors import UserError
 
+MAX_COORDINATE = 1e6
 IGNORED_LABEL = "__ignore__"  # LabelMe's name for void; COCO's crowds are given it too
 
 
@@ -65,7 +66,7 @@ def read_coco(path: Path) -> dict[str, Drawing]:
     """By each image's file name, with forward slashes."""
     with _understanding(path):
         content = json.loads(path.read_bytes())
-        names = {one["id"]: str(one["name"]) for one in content["categories"]}
+        names = {one["id"]: str(one["name"]).strip() for one in content["categories"]}
         shapes = defaultdict(list)
         for group, one in enumerate(content["annotations"]):
             label = IGNORED_LABEL if one.get("iscrowd") else names[one["category_id"]]
@@ -87,8 +88,8 @@ def read_labelme(path: Path) -> Drawing:
         content = json.loads(path.read_bytes())
         shapes = [
             Shape(
-                str(one["label"]),
-                index if one.get("group_id") is None else (str(one["label"]), int(one["group_id"])),
+                (label := str(one["label"]).strip()),
+                index if one.get("group_id") is None else (label, int(one["group_id"])),
                 partial(_labelme_mask, one),
             )
             for index, one in enumerate(content["shapes"])
@@ -99,7 +100,7 @@ def read_labelme(path: Path) -> Drawing:
 
 def _coco_mask(outline: Any, size: Size) -> Array:
     if isinstance(outline, list):
-        parts = [_polygon(np.reshape(part, (-1, 2)), size) for part in outline]
+        parts = [_polygon(_corners(part), size) for part in outline]
         return np.asarray(np.any(parts, axis=0))
     counts = (
         outline["counts"] if isinstance(outline["counts"], list) else _unpack(outline["counts"])
@@ -122,6 +123,13 @@ def _unpack(text: str) -> list[int]:
     return counts
 
 
+def _corners(numbers: Any) -> Array:
+    corners = np.array(numbers, float).reshape(-1, 2)
+    if not (np.abs(corners) < MAX_COORDINATE).all():
+        raise ValueError("a corner is not a number, or is far beyond any image")
+    return corners
+
+
 def _polygon(corners: Array, size: Size) -> Array:
     """The pixels whose centres are inside. COCO counts from a pixel's corner."""
     (x0, y0), (x1, y1) = corners.T - 0.5, np.roll(corners, -1, 0).T - 0.5
@@ -136,7 +144,7 @@ def _polygon(corners: Array, size: Size) -> Array:
 def _labelme_mask(shape: dict[str, Any], size: Size) -> Array:
     canvas = Image.new("L", size[::-1])
     pen, kind = ImageDraw.Draw(canvas), shape.get("shape_type") or "polygon"
-    points = [(float(x), float(y)) for x, y in shape["points"]]
+    points = [(x, y) for x, y in _corners(shape["points"]).tolist()]
     (left, top), (right, bottom) = np.min(points, 0).tolist(), np.max(points, 0).tolist()
     if kind == "rectangle":
         pen.rectangle((left, top, right, bottom), 1)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from evalbench.networks.tuned_ritnet import TunedRITnet
+from evalbench.networks.wide_conv import use_wide_convs
 
 # Below this, a CPU's time goes on starting kernels, so stacking batches pays. Above, on memory.
 STACKING_LIMIT_PIXELS = 1 << 18
@@ -25,6 +26,8 @@ class Network(nn.Module):
         self.dtype, self.multiple = dtype, multiple
         self.layout = torch.channels_last if tuned else torch.contiguous_format
         self.module = module.to(memory_format=self.layout)
+        if tuned:
+            use_wide_convs(module)
 
     def forward(self, x: Tensor, *arguments: object) -> Tensor:
         return self._run(lambda padded: self.module(padded, *arguments), x)

@@ -65,9 +65,9 @@ def recordings_csv(recordings: list[Recording]) -> str:
             one.annotator,
             accuracy,
         )
-        csv.writer(prefix := io.StringIO(), lineterminator=",").writerow(map(as_cell, labels))
+        csv.writer(prefix := io.StringIO()).writerow(map(as_cell, labels))
         # One format call for many rows is several times quicker than any CSV writer.
-        row = prefix.getvalue().replace("%", "%%") + "%.5f,%.2f,%.2f,%.2f\n"
+        row = prefix.getvalue().removesuffix("\r\n").replace("%", "%%") + ",%.5f,%.2f,%.2f,%.2f\n"
         for block in np.array_split(one.rows, len(one.rows) // 100_000 + 1):
             parts.append(row * len(block) % tuple(block.ravel().tolist()))
     return "".join(parts)

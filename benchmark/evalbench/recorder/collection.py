@@ -1,13 +1,12 @@
 """A folder of recordings for one task, with a task file that uses them."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalbench.data import cache
 from evalbench.data.cache import Dataset
 from evalbench.errors import UserError
-from evalbench.files import write_atomically
+from evalbench.files import relative_path, write_atomically
 from evalbench.progress import Progress
 from evalbench.runs import tracks
 from evalbench.runs.gaze_jobs import find_prompt_task
@@ -43,7 +42,7 @@ class Stimuli:
             return file
         base = self.name
         if ".toml" in base.lower():
-            base = Path(os.path.relpath(Path(base).resolve(), folder.resolve())).as_posix()
+            base = relative_path(base, folder)
         values = {
             "format": 1,
             "name": f"{self.task.name}-recorded",

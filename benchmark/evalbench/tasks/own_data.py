@@ -1,7 +1,6 @@
 """Writing a task file for a user's own folders."""
 
 import math
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from evalbench.data.files import PATH_KEYS, Files
 from evalbench.data.masks import parse_code
 from evalbench.data.pairing import Pairing, pair, person_of
 from evalbench.errors import UserError, some
+from evalbench.files import relative_path
 from evalbench.hashing import hash_order
 from evalbench.progress import Progress
 from evalbench.tasks.budgets import MIN_SIDE
@@ -72,7 +72,7 @@ def draft_task(
     budgets = ""
     if track == "prompt":
         files = _with_objects(files, masks, findings)
-        top |= {"recordings": _relative(gaze, file)} if gaze else {}
+        top |= {"recordings": relative_path(gaze, file.parent)} if gaze else {}
         top |= _same_scenes(file.stem, files, progress)
     else:
         files, top["classes"] = _with_classes(files, masks, classes, findings)
@@ -89,19 +89,14 @@ def draft_task(
     for key in stated.keys() & set(PATH_KEYS):
         paths = stated[key]
         stated[key] = (
-            _relative(paths, file)
+            relative_path(paths, file.parent)
             if isinstance(paths, str)
-            else [_relative(p, file) for p in paths]
+            else [relative_path(p, file.parent) for p in paths]
         )
     ordered = {key: stated[key] for key in (*PATH_KEYS, *stated) if key in stated}
     header = "# Paths start from this file. docs/own-data.md explains every key.\n"
     tables = f"{toml_lines(top, COMMENTS)}\n[files]\n{toml_lines(ordered, COMMENTS)}"
     return Draft(header + tables + budgets, findings)
-
-
-def _relative(path: str, file: Path) -> str:
-    place, start = Path(path).resolve(), file.resolve().parent
-    return Path(os.path.relpath(place, start) if place.anchor == start.anchor else place).as_posix()
 
 
 def _scaled(size: tuple[int, int], factor: float, multiple: int) -> list[int]:
