@@ -121,3 +121,23 @@ def test_it_agrees_with_coder_mn(real_data):
         )
     found = Fixations.from_rows(np.vstack(each))
     assert kappa(rows["t"].to_numpy(), found, (rows["label_mn"] == 1).to_numpy()) >= 0.75
+
+
+def test_the_median_of_three_is_numpys_and_leaves_a_gaps_neighbours_alone():
+    points = np.random.default_rng(0).normal(size=(200, 2))
+    points[50] = np.nan
+    expected = points.copy()
+    for n in {*range(1, 199)} - {49, 50, 51}:
+        expected[n] = np.median(points[n - 1 : n + 2], 0)
+    np.testing.assert_array_equal(smooth(points, IvtSettings()), expected)
+
+
+def test_the_size_of_a_block_changes_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    eyes = rng.uniform(0, 20, (10, 2)).repeat(40, 0) + rng.normal(0, 0.02, (2, 400, 2))
+    whole = find_fixations(np.arange(400) / 120, [*eyes], DEGREES).rows()
+    monkeypatch.setattr("evalbench.prompts.ivt.BLOCK_ROWS", 7)
+    assert len(whole) == 10
+    np.testing.assert_array_equal(
+        find_fixations(np.arange(400) / 120, [*eyes], DEGREES).rows(), whole
+    )

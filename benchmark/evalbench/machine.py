@@ -1,9 +1,16 @@
-"""Facts about the machine, and settings for a process of our own."""
+"""Facts about the machine, and settings for the whole process."""
 
 import atexit
+import ctypes
 import gc
 import os
+import platform
 import sys
+from functools import cache
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+MADV_HUGEPAGE = 14  # from Linux's mman.h
+HUGE_PAGE, HUGE_HEAP = 1 << 21, 1 << 31  # bytes; what is never touched costs no memory
 
 
 def usable_cores() -> int:
@@ -18,3 +25,19 @@ def collect_garbage_seldom() -> None:
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 500)
     atexit.register(gc.freeze)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """By default glibc returns each large array to the system, and faults it in again."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, -1)
+    # The heap now keeps this block, so the arrays that follow lie in it, on huge pages.
+    libc.malloc.restype = ctypes.c_void_p
+    if block := libc.malloc(ctypes.c_size_t(HUGE_HEAP + HUGE_PAGE)):
+        start = ctypes.c_void_p(block + -block % HUGE_PAGE)
+        libc.madvise(start, ctypes.c_size_t(HUGE_HEAP), MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(block))

@@ -34,12 +34,19 @@ class Outputs:
         self._film: cv2.VideoWriter | None = None
 
     def add_image(self, name: str, image: Array, labels: Array) -> None:
-        self._write_mask(name, labels)
+        """Like `add_mask`, it may be called from several threads."""
+        self.add_mask(name, labels)
         if self._overlays:
             self._write(f"overlays/{name}.jpg", overlay(image, labels)[..., ::-1])
 
-    def add_frame(self, video: str, number: int, rate: float, image: Array, labels: Array) -> None:
-        self._write_mask(f"{video}/{number:06}", labels)
+    def add_mask(self, name: str, labels: Array) -> None:
+        depth = np.uint8 if labels.max() < 256 else np.uint16
+        self._write(f"masks/{name}.png", labels.astype(depth))
+
+    def add_to_film(
+        self, video: str, number: int, rate: float, image: Array, labels: Array
+    ) -> None:
+        """A video's overlay, frame after frame."""
         if self._overlays and number == 0:
             self.close()
             (path := self.folder / "overlays" / f"{video}.mp4").parent.mkdir(
@@ -56,11 +63,6 @@ class Outputs:
     def close(self) -> None:
         if self._film:
             self._film.release()
-
-    def _write_mask(self, name: str, labels: Array) -> None:
-        self._write(
-            f"masks/{name}.png", labels.astype(np.uint8 if labels.max() < 256 else np.uint16)
-        )
 
     def _write(self, name: str, pixels: Array) -> None:
         with naming(path := self.folder / name):

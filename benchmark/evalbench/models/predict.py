@@ -3,15 +3,17 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from evalbench.arrays import Array
+from evalbench.data.cache import in_threads
 from evalbench.data.files import Reading
 from evalbench.data.images import IMAGE_SUFFIXES, lanczos, read_upright
 from evalbench.data.pairing import walk
@@ -45,6 +47,9 @@ class Frame:
     number: int | None  # within a video
     rate: float
     image: Array
+
+
+Scored = tuple[Frame, Array]
 
 
 def predict_files(
@@ -92,44 +97,58 @@ def frames_per_batch(setup: Setup) -> int:
     return max(1, min(32, pixels // math.prod(setup.budget.size))) if setup.engine.tuned else 1
 
 
-def _frames(inputs: dict[str, Path], reading: Reading) -> Iterator[Frame]:
+def _frame_readers(inputs: dict[str, Path], reading: Reading) -> Iterator[Callable[[], Frame]]:
+    def still(name: str, path: Path) -> Frame:
+        return Frame(name, None, 1, read_upright(path, reading)[0])
+
     for name, path in inputs.items():
         if is_video(path):
             video = Video(path)
-            yield from (
-                Frame(name, n, video.rate, image) for n, image in video.frames(reading.channels)
-            )
+            for number, image in video.frames(reading.channels):
+                yield partial(Frame, name, number, video.rate, image)
         else:
-            yield Frame(name, None, 1, read_upright(path, reading)[0])
+            yield partial(still, name, path)
+
+
+def _scored(model: Trained, inputs: dict[str, Path]) -> Iterator[Scored]:
+    def shrunk(read: Callable[[], Frame]) -> tuple[Frame, Array]:
+        assert model.card.frame_size
+        return (frame := read()), lanczos(frame.image, model.card.frame_size)
+
+    ready = in_threads(shrunk, _frame_readers(inputs, model.card.reading))
+    while batch := list(islice(ready, frames_per_batch(model.method.setup))):
+        frames, pixels = zip(*batch, strict=True)
+        yield from zip(frames, model.predict(np.stack(pixels)), strict=True)
 
 
 def _predict_classes(
     model: Trained, inputs: dict[str, Path], outputs: Outputs, progress: Progress
 ) -> int:
-    card, size = model.card, frames_per_batch(model.method.setup)
-    assert card.frame_size
-    frames, done = _frames(inputs, card.reading), 0
+    """Files take longer than the network, so they are read and written on all cores."""
+
+    def written(scored: Scored) -> tuple[Frame, Array]:
+        frame, planes = scored
+        labels = label_map(planes, frame.image.shape[:2])
+        if frame.number is None:
+            outputs.add_image(frame.source, frame.image, labels)
+        else:
+            outputs.add_mask(f"{frame.source}/{frame.number:06}", labels)
+        return frame, labels
+
+    pupil, done = pupil_class(model.card.classes), 0
     total = sum(Video(path).count if is_video(path) else 1 for path in inputs.values())
     with ExitStack() as stack:
         advance = stack.enter_context(progress.bar("Predicting", total))
-        pupil = pupil_class(card.classes)
         if pupil is not None:
             file = (outputs.folder / PUPIL_FILE).open("w", newline="", encoding="utf-8")
             table = PupilTable(stack.enter_context(file))
-        while batch := list(islice(frames, size)):
-            scores = model.predict(
-                np.stack([lanczos(frame.image, card.frame_size) for frame in batch])
-            )
-            for frame, planes in zip(batch, scores, strict=True):
-                labels = label_map(planes, frame.image.shape[:2])
-                if frame.number is None:
-                    outputs.add_image(frame.source, frame.image, labels)
-                else:
-                    outputs.add_frame(frame.source, frame.number, frame.rate, frame.image, labels)
-                if pupil is not None:
-                    table.add(frame.source, frame.number, frame.rate, labels == pupil)
-                done += 1
-                advance()
+        for frame, labels in in_threads(written, _scored(model, inputs)):
+            if frame.number is not None:
+                outputs.add_to_film(frame.source, frame.number, frame.rate, frame.image, labels)
+            if pupil is not None:
+                table.add(frame.source, frame.number, frame.rate, labels == pupil)
+            done += 1
+            advance()
     return done
 
 

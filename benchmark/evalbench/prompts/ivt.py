@@ -1,5 +1,6 @@
 """Tobii's I-VT fixation filter (Olsen 2012), with that paper's defaults."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from evalbench.arrays import Array
 from evalbench.prompts.gaze import Fixations, Gaze
+
+BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,9 @@ def find_fixations(
     first, after = np.flatnonzero(np.diff(slow, prepend=False, append=False)).reshape(-1, 2).T
     borders = np.concatenate([times[:1], (times[1:] + times[:-1]) / 2, times[-1:]])
     totals = np.zeros((len(times) + 1, 3))
-    totals[1:, :2], totals[1:, 2] = np.where(slow[:, None], points, 0), slow
-    totals = totals.cumsum(0)
+    np.copyto(totals[1:, :2], points, where=slow[:, None])
+    totals[1:, 2] = slow
+    totals.cumsum(0, out=totals)
 
     def centres() -> Array:
         sums = totals[after] - totals[first]
@@ -88,10 +92,9 @@ def choose_eye(eyes: list[Array], rule: str) -> Array:
     left, right = eyes[0], eyes[-1]
     if rule in ("left", "right") or left is right:
         return left if rule == "left" else right
-    if rule == "average":  # one eye is enough
-        left, right = np.where(np.isnan(left), right, left), np.where(np.isnan(right), left, right)
-    both: Array = (left + right) / 2
-    return both
+    if rule == "average":  # one eye is enough, and these two pass over a NaN
+        return _in_blocks(lambda a, b: (np.fmin(a, b) + np.fmax(a, b)) / 2, left, right)
+    return np.asarray((left + right) / 2)
 
 
 def fuse_eyes(times: Array, eyes: list[Array]) -> Array:
@@ -105,12 +108,23 @@ def fuse_eyes(times: Array, eyes: list[Array]) -> Array:
 
 def smooth(points: Array, settings: IvtSettings) -> Array:
     """A centred window, which narrows evenly near gaps and at the ends."""
-    average = np.median if settings.smoothing == "median" else np.mean
+    average = _median if settings.smoothing == "median" else np.mean
     smoothed = points.copy()
     for width in range(3, min(settings.smoothing_samples, len(points)) + 1, 2):
         wider = average(sliding_window_view(points, width, axis=0), axis=-1)
         np.copyto(smoothed[width // 2 : -(width // 2)], wider, where=~np.isnan(wider))
     return smoothed
+
+
+def _median(windows: Array, axis: int) -> Array:
+    """np.median sorts each window, which for the usual three takes ten times as long."""
+    if windows.shape[axis] != 3:
+        return np.asarray(np.median(windows, axis))
+    a, b, c = np.moveaxis(windows, axis, 0)
+    higher = np.maximum(a, b)
+    np.minimum(higher, c, out=higher)
+    median: Array = np.maximum(np.minimum(a, b), higher, out=higher)
+    return median
 
 
 def velocities(times: Array, points: Array, eye_positions: Array, window: float) -> Array:
@@ -126,9 +140,20 @@ def velocities(times: Array, points: Array, eye_positions: Array, window: float)
     # Some exports leave lost samples out, so a jump in time is a gap too.
     whole = (gaps[span + 1 :] == gaps[: -span - 1]) & (elapsed > 0)
     whole &= elapsed < span * interval + max(window, 2 * interval)
-    turned = _degrees(points[:-span], points[span:], eye_positions[middle])
+    turned = _in_blocks(_degrees, points[:-span], points[span:], eye_positions[middle])
     speeds[middle] = turned / np.where(whole, elapsed, np.nan)
     return speeds
+
+
+def _in_blocks(work: Callable[..., Array], *arrays: Array) -> Array:
+    """`work` on rows that do not depend on each other, with temporaries that stay in the cache."""
+    first = work(*(array[:BLOCK_ROWS] for array in arrays))
+    result = np.empty((len(arrays[0]), *first.shape[1:]))
+    result[:BLOCK_ROWS] = first
+    for start in range(BLOCK_ROWS, len(result), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        result[rows] = work(*(array[rows] for array in arrays))
+    return result
 
 
 def _degrees(a: Array, b: Array, eye: Array) -> Array:

@@ -53,8 +53,8 @@ def time_job(name: str, device: str) -> dict[str, Any]:
         scratch = Path(folder)
         calls = [job.prepare(scratch / str(size), size, device) for size in sizes]
         commands = [call.within(scratch).as_command() for call in calls]
-        warmed_up = [asdict(call.within(scratch)) for call in (calls[0], *calls)]
-        answers = ask_worker("job_worker", warmed_up)[1:]
+        twice = [asdict(call.within(scratch)) for call in calls for _ in range(2)]
+        answers = ask_worker("job_worker", twice)[1::2]
     return {
         "unit": job.unit,
         "sizes": sizes,

@@ -73,5 +73,5 @@ def _job_table(rows: list[Row]) -> Table:
         for row in rows
     ]
     header = ["Work", "Size", "Command", "Python", "Growth", "Peak memory"]
-    note = "Each pair is at that size, then at ten times it. Python: after a first call."
+    note = "Each pair is at that size, then at ten times it. Python is a second call."
     return Table("Whole jobs", header, {"": cells}, frozenset(range(1, 6)), [note])

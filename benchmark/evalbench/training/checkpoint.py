@@ -36,11 +36,11 @@ def start_from(path: Path, module: nn.Module) -> list[str]:
 
 
 def save_checkpoint(
-    path: Path, module: nn.Module, optimizer: Optimizer, position: dict[str, Any]
+    path: Path, module: nn.Module, optimizer: Optimizer | None, position: dict[str, Any]
 ) -> None:
     tensors = {f"module/{name}": value for name, value in module.state_dict().items()}
     plain_state: dict[str, Any] = {}
-    for index, state in optimizer.state_dict()["state"].items():
+    for index, state in optimizer.state_dict()["state"].items() if optimizer else ():
         for name, value in state.items():
             (tensors if isinstance(value, Tensor) else plain_state)[f"{index}/{name}"] = value
     _write(path, tensors, {"position": position, "optimizer": plain_state})
@@ -83,6 +83,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 def _write(path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]) -> None:
     # Copies, because the format refuses tied weights and channels-last strides.
     dense = {
-        name: value.detach().to("cpu", copy=True).contiguous() for name, value in tensors.items()
+        name: value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, value in tensors.items()
     }
     write_atomically(path, save(dense, {"evalbench": json.dumps(notes | {"format": FORMAT})}))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from evalbench.arrays import Array
 from evalbench.errors import UserError
-from evalbench.training.memory import keep_freed_memory
+from evalbench.machine import keep_freed_memory
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ CURVE_FRACTIONS = (0.125, 0.25, 0.5)
 COUNTED_FRACTIONS = (0.2, 0.5, 0.8)  # steps whose FLOPs stand for the rest
 MIN_SECONDS_BETWEEN_CHECKPOINTS = 5
 MAX_CHECKPOINT_SHARE = 0.01
+ASSUMED_BYTES_PER_SECOND = 200e6  # until a checkpoint has been timed
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ class Trainer:
         if start < total:
             self._log.rewind(position.log_length)
         counted = {int(share * total) for share in COUNTED_FRACTIONS}
-        self._next_checkpoint = time.perf_counter() + MIN_SECONDS_BETWEEN_CHECKPOINTS
+        size = 3 * sum(weight.nbytes for weight in self._module.parameters())  # with two moments
+        self._plan_checkpoint(size / ASSUMED_BYTES_PER_SECOND)
         with self._progress.bar("Training", self._budget.steps, position.steps) as advance:
             for index in range(start, total):
                 step = Step(index, total, seed_from(self._seed, self._stages))
@@ -160,10 +162,14 @@ class Trainer:
             position.curve.append((position.steps, position.seconds, self._score()))
         now = time.perf_counter()
         if last or now >= self._next_checkpoint:
-            save_checkpoint(checkpoint, self._module, stage.optimizer, asdict(position))
-            pause = (time.perf_counter() - now) / MAX_CHECKPOINT_SHARE
-            self._next_checkpoint = now + max(MIN_SECONDS_BETWEEN_CHECKPOINTS, pause)
+            optimizer = stage.optimizer if position.steps < self._budget.steps else None
+            save_checkpoint(checkpoint, self._module, optimizer, asdict(position))
+            self._plan_checkpoint(time.perf_counter() - now)
         self._clock = time.perf_counter()  # scoring and saving are not training
+
+    def _plan_checkpoint(self, seconds_to_write: float) -> None:
+        pause = max(MIN_SECONDS_BETWEEN_CHECKPOINTS, seconds_to_write / MAX_CHECKPOINT_SHARE)
+        self._next_checkpoint = time.perf_counter() + pause
 
     def _count_time(self) -> None:
         self._engine.wait()

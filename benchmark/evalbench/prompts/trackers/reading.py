@@ -8,6 +8,7 @@ import pandas
 from evalbench.data.tables import Table
 from evalbench.errors import UserError
 from evalbench.files import as_cell
+from evalbench.machine import keep_freed_memory
 from evalbench.prompts.gaze import TAN_ONE_DEGREE
 from evalbench.prompts.ivt import IvtSettings
 from evalbench.prompts.recording import REQUIRED, SAMPLES, read_recordings
@@ -21,6 +22,7 @@ def read_track(path: Path, answers: Answers) -> Track:
         raise UserError(f"{path} is not a file.")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over {MAX_BYTES // 10**9} GB, the limit. Export it in parts.")
+    keep_freed_memory()
     if is_eyelink(path):
         return read_eyelink(path, answers)
     ours = any(all(map(table.has, REQUIRED + SAMPLES)) for table in Table.candidates(path))
