@@ -102,7 +102,7 @@ def test_it_learns_from_two_labels_and_a_closed_eye(inp, engine):
     options = {"steps": 100, "size": 32, "settings": {"task.labels": 2}, "engine": engine}
     run = evalbench.run("inp-4", "s_l", data=inp, **options)
     assert run.score > 70
-    assert [step for step, _, _ in run.record.curve] == [12, 25, 50, 100]
+    assert [step for step, _, _ in run.record.curve] == [12, 25, 50, 75, 100]
     assert run.record.departures == {"steps": 100, "size": 32, "task.labels": 2}
 
 

@@ -106,10 +106,10 @@ def _train_and_score(
     scorer = tracks.scorer(plan.problem, needs, predict, method.threshold)
     data = plan.problem.training_data(needs)
     plan.problem.prompt_info(needs)  # makes the prompts now, off the training clock
-    curve = None if plan.budget.name == "smoke" else scorer.score
+    curve = () if plan.budget.name == "smoke" else scorer.curve_shares
     engine, folder = method.setup.engine, plan.folder
     trainer = Trainer(
-        method, plan.budget, engine, plan.spec.seed, folder, curve, progress, pause_at
+        method, plan.budget, engine, plan.spec.seed, folder, scorer.score, curve, progress, pause_at
     )
     method.fit(data, trainer)
     position = trainer.finish()

@@ -24,6 +24,8 @@ from evalbench.tasks.task import FewLabelTask, PromptTask, Supervision, Task
 
 
 class Scorer(Protocol):
+    curve_shares: tuple[float, ...]  # of training, after which `score` is called
+
     def score(self) -> float:
         """The headline alone, for the learning curve."""
 

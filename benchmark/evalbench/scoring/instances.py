@@ -47,6 +47,8 @@ def convexity_bucket(convexity: float) -> str:
 
 
 class InstanceScorer:
+    curve_shares: tuple[float, ...] = (0.25, 0.5)  # few, since its networks are far dearer
+
     def __init__(
         self, problem: PromptProblem, needs: frozenset[Supervision], predict: Predict, cut: float
     ) -> None:

@@ -81,6 +81,8 @@ def summarise(
 
 
 class SemanticScorer:
+    curve_shares: tuple[float, ...] = (0.125, 0.25, 0.5, 0.75)
+
     def __init__(self, problem: FewLabelProblem, predict: Predict) -> None:
         self._problem, self._predict = problem, predict
 

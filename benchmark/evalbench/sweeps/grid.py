@@ -11,7 +11,7 @@ from pathlib import Path
 from evalbench.errors import UserError, unknown
 from evalbench.runs.collection import matches
 from evalbench.runs.methods import Entry, find_method, named_methods
-from evalbench.runs.spec import TASK_PREFIX, RunSpec
+from evalbench.runs.spec import TASK_PREFIX, EngineMode, RunSpec
 from evalbench.tasks.registry import find_task, named_tasks
 
 DEFAULT_SEEDS = 3
@@ -24,6 +24,7 @@ class Part:
     methods: str
     seeds: int = DEFAULT_SEEDS
     data: str | None = None
+    engine: EngineMode | None = None
 
 
 def suite(name: str) -> list[Part]:
@@ -65,7 +66,7 @@ def expand(
     unused = set(grid)
     for part in parts:
         tasks = {name: find_task(name) for name in _named(part.tasks, named_tasks(), find_task)}
-        start = replace(base, data=part.data or base.data)
+        start = replace(base, data=part.data or base.data, engine=part.engine or base.engine)
         for method in _named(part.methods, named_methods(), find_method):
             entry = find_method(method)
             track, own = entry.track or entry.load().track, _applicable(entry, grid)

@@ -68,7 +68,7 @@ PROMPT_BUDGETS = {
         (32, 32), steps=4, batch=2, backbone="resnet18", test_limit=8, train_limit=4
     ),
     "quick": BudgetRule(
-        (96, 96), steps=600, batch=8, backbone="resnet18", decay=0.25, train_limit=200
+        (96, 96), steps=600, batch=8, backbone="resnet18", decay=0.25, train_limit=100
     ),
     "paper": BudgetRule((512, 512), epochs=75, batch=8, backbone="resnet101"),
 }

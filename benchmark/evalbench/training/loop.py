@@ -21,7 +21,6 @@ from evalbench.training.loss_log import LossLog
 from evalbench.training.step import Step
 
 LOG_STEPS = 10
-CURVE_FRACTIONS = (0.125, 0.25, 0.5)
 COUNTED_FRACTIONS = (0.2, 0.5, 0.8)  # steps whose FLOPs stand for the rest
 MIN_SECONDS_BETWEEN_CHECKPOINTS = 5
 MAX_CHECKPOINT_SHARE = 0.01
@@ -93,7 +92,8 @@ class Trainer:
         engine: Engine,
         seed: int,
         folder: Path,
-        score: Callable[[], float] | None,
+        score: Callable[[], float],
+        curve_shares: tuple[float, ...],
         progress: Progress,
         pause_at: int | None = None,
     ) -> None:
@@ -103,7 +103,7 @@ class Trainer:
         self._log = LossLog(folder / "losses.csv")
         self._stages, self._shares = 0, 0.0
         self._position = Position()
-        self._curve_steps = {round(share * budget.steps) for share in CURVE_FRACTIONS}
+        self._curve_steps = {round(share * budget.steps) for share in curve_shares}
         self._clock = self._next_checkpoint = time.perf_counter()
 
     def train(self, stage: Stage) -> None:
@@ -158,18 +158,20 @@ class Trainer:
             return
         position.log_length = self._log.flush(position.steps)
         self._count_time()
-        if on_curve and self._score:
+        if on_curve:
             position.curve.append((position.steps, position.seconds, self._score()))
         now = time.perf_counter()
-        if last or now >= self._next_checkpoint:
+        left = position.seconds * (self._budget.steps / position.steps - 1)
+        nearly_done = left < self._pause / 2  # the last checkpoint will come soon enough
+        if last or (now >= self._next_checkpoint and not nearly_done):
             optimizer = stage.optimizer if position.steps < self._budget.steps else None
             save_checkpoint(checkpoint, self._module, optimizer, asdict(position))
             self._plan_checkpoint(time.perf_counter() - now)
         self._clock = time.perf_counter()  # scoring and saving are not training
 
     def _plan_checkpoint(self, seconds_to_write: float) -> None:
-        pause = max(MIN_SECONDS_BETWEEN_CHECKPOINTS, seconds_to_write / MAX_CHECKPOINT_SHARE)
-        self._next_checkpoint = time.perf_counter() + pause
+        self._pause = max(MIN_SECONDS_BETWEEN_CHECKPOINTS, seconds_to_write / MAX_CHECKPOINT_SHARE)
+        self._next_checkpoint = time.perf_counter() + self._pause
 
     def _count_time(self) -> None:
         self._engine.wait()
