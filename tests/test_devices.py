@@ -118,5 +118,6 @@ def test_the_speed_table_has_both_kinds_of_row(cli, device):
     step, job = cli(f"speed --only s_l/quick/predict,start-up --json --device {device}").json
     assert step["speedup"] == step["plain_seconds"] / step["tuned_seconds"]
     assert len(job["cli_seconds"]) == len(job["api_seconds"]) == 1
+    assert cli("speed --device abacus").refuses("--device")
     with pytest.raises(UserError, match="gaze/filter"):
         evalbench.speed("start-up,gaze/filtre")

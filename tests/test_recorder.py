@@ -10,6 +10,8 @@ from PIL import Image
 
 import evalbench
 from evalbench.prompts.recording import read_recordings
+from evalbench.recorder.collection import Stimuli
+from evalbench.tasks.registry import find_task
 from helpers import blob, save, start, write
 
 # Looks wherever look.json says, as fractions of the screen. Its clock is far from the server's.
@@ -222,3 +224,11 @@ def test_a_missing_sdk_is_explained(cli, task):
     assert cli("gaze record own.toml --tracker stand-in --tobii-python absent").refuses(
         "--source pointer"
     )
+
+
+@pytest.mark.parametrize("task", ["pascal-mini", "pascal-mini-trace"])
+def test_a_folder_keeps_to_one_style_whatever_the_tasks_own(task):
+    stimuli = Stimuli(task, find_task(task), None, [])
+    assert stimuli.write_task(Path("out"), "free") == stimuli.write_task(Path("out"), "free")
+    with pytest.raises(evalbench.UserError, match="another style"):
+        stimuli.write_task(Path("out"), "trace")

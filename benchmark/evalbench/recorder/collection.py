@@ -49,7 +49,7 @@ class Stimuli:
             "extends": base,
             "recordings": ".",
         }
-        write_atomically(
-            file, toml_lines(values | ({"viewing.style": style} if style == "trace" else {}))
-        )
+        if style not in (None, self.task.viewing.style):
+            values["viewing.style"] = style
+        write_atomically(file, toml_lines(values))
         return file

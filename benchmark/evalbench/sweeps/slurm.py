@@ -49,7 +49,7 @@ class Resumable:
         if error := do_job(description).get("error"):
             raise RunFailedError(error)
 
-    def checkpoint(self, description: str) -> Any:
+    def __submitit_checkpoint__(self, description: str) -> Any:
         """submitit looks for this name. The run's own checkpoints hold all the state."""
         from submitit.helpers import DelayedSubmission
 

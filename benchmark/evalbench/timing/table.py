@@ -19,6 +19,10 @@ def measure(only: str | None, device: str, progress: Progress) -> list[Row]:
     for glob in wanted.split(","):
         if not any(matches(name, glob) for name in names):
             raise UserError(unknown("row", glob, names))
+    if device.lower() not in ("auto", "cpu"):  # refuse a wrong one once, not in every row
+        from evalbench.training.engine import Engine
+
+        Engine.start(device, "plain")
     rows = []
     for name in (name for name in names if matches(name, wanted)):
         progress.say(f"Timing {name}")
