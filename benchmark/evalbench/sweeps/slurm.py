@@ -49,11 +49,14 @@ class Resumable:
         if error := do_job(description).get("error"):
             raise RunFailedError(error)
 
-    def __submitit_checkpoint__(self, description: str) -> Any:
-        """submitit looks for this name. The run's own checkpoints hold all the state."""
+    def checkpoint(self, description: str) -> Any:
+        """The run's own checkpoints hold all the state."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self, description)
+
+    # submitit documents this name, but 1.5 requeues only what also has `checkpoint`.
+    __submitit_checkpoint__ = checkpoint
 
 
 def submit_array(
