@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
@@ -108,7 +107,7 @@ def _overall(claim: Claim, found: list[Evidence]) -> str:
     if not real:
         reason = f"only {found[0].stand_in}, which tests our generator" if found else "no runs"
         return f"{UNDECIDED}: {reason}"
-    verdicts = Counter(one.verdict(claim.expect) for one in real)
+    verdicts = {one.verdict(claim.expect) for one in real}
     figures = "; ".join(with_interval(one.value) for one in real)
     if len(verdicts) > 1:
         return f"{UNDECIDED}, since the tasks disagree: {figures}"

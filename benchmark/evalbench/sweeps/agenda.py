@@ -64,7 +64,8 @@ def prepare_for_workers(agenda: Agenda) -> None:
 
 
 def _repeats_a_constant(plan: Plan, seen: set[str]) -> bool:
-    first = run_key(plan.description | {"seed": 0, "limits": vars(plan.budget)})
-    if plan.spec.seed == 0 or first not in seen:
+    # Loading runs a file method afresh, so ask first whether any method could qualify.
+    if plan.spec.seed == 0 or not seeds_agree(False, plan.task.track, plan.spec.split):
         return False
-    return seeds_agree(plan.entry.load().random, plan.task.track, plan.spec.split)
+    first = run_key(plan.description | {"seed": 0, "limits": vars(plan.budget)})
+    return first in seen and not plan.entry.load().random
