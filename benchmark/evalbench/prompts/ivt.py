@@ -117,7 +117,7 @@ def smooth(points: Array, settings: IvtSettings) -> Array:
 
 
 def _median(windows: Array, axis: int) -> Array:
-    """np.median sorts each window, which for the usual three takes ten times as long."""
+    """np.median sorts each window, which for the usual three takes several times as long."""
     if windows.shape[axis] != 3:
         return np.asarray(np.median(windows, axis))
     a, b, c = np.moveaxis(windows, axis, 0)
