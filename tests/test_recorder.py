@@ -153,14 +153,31 @@ def test_a_scripted_viewing_lands_on_the_image_trains_and_is_not_called_gaze(
     assert "recorded pointer trail" in board and "gaze" not in board
 
 
-def test_a_tracker_is_checked_and_mapped_through_the_screen(browser, recorder):
-    def look(x, y):
-        write("look.tmp", json.dumps([x / 900, y / 600])).replace("look.json")
+def look(x, y):
+    write("look.tmp", json.dumps([x / 900, y / 600])).replace("look.json")
 
+
+@pytest.fixture
+def tracked_page(browser, recorder):
     look(450, 300)
     write("sdk/tobii_research.py", STAND_IN_SDK)
     env = os.environ | {"PYTHONPATH": os.environ["PYTHONPATH"] + os.pathsep + "sdk"}
-    page = opened(browser, recorder("--tracker stand-in --annotator B2", env=env)[1], ratio=2)
+    return opened(browser, recorder("--tracker stand-in --annotator B2", env=env)[1], ratio=2)
+
+
+def test_a_tracker_records_nothing_once_the_page_has_left_the_full_screen(tracked_page):
+    page = tracked_page
+    for *steps, last in (("windowed", "check"), ("windowed", "check", "checked", "ready")):
+        for step in steps:
+            press(page, step)
+        page.wait_for_selector(f"body[data-phase={last}]", state="attached")
+        page.evaluate("document.exitFullscreen()")
+        press(page, last)
+        assert page.get_attribute("body", "data-phase") == "windowed"
+
+
+def test_a_tracker_is_checked_and_mapped_through_the_screen(tracked_page):
+    page = tracked_page
     press(page, "windowed"), press(page, "check"), press(page, "checked")
     view_with_zoom_and_pan(page, look)
     ((one,),) = read_recordings(Path("rec")).values()

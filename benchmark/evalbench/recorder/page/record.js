@@ -15,6 +15,8 @@ const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 let state, viewing, sampler, clockOffset = 0;
 const now = () => performance.now() / 1000 + clockOffset;
 const phase = () => document.body.dataset.phase;
+// A tracker gives fractions of the screen, which fit the page only while the page fills it.
+const windowed = () => state.tracked && !document.fullscreenElement;
 
 function enter(name, message = "", keys = "") {
   document.body.dataset.phase = name;
@@ -51,9 +53,7 @@ async function present(next) {
   stage.image = null;
   stage.show({});
   if (!item) return enter("finished", "All done. You can close this page.", "R repeats the last one");
-  if (state.tracked && !document.fullscreenElement) {
-    return enter("windowed", "Press Space to fill the screen that the tracker was calibrated on.");
-  }
+  if (windowed()) return enter("windowed", "Press Space to fill the screen that the tracker was calibrated on.");
   if (state.needs_check) return enter("check", "Press Space, then look at each dot until it moves.");
   const image = new Image();
   image.src = `image/${item.index}`;
@@ -82,6 +82,7 @@ function ready(warning = "") {
 }
 
 function begin() {
+  if (windowed()) return present(state);
   viewing = { item: state.item.index, start: now(), window: [innerWidth, innerHeight], views: [], points: [] };
   enter("viewing");
   stage.onView();
@@ -105,6 +106,7 @@ async function finish() {
 }
 
 async function check() {
+  if (windowed()) return present(state);
   enter("checking");
   await setClock();
   const report = { start: now(), window: [innerWidth, innerHeight], points: [] };
@@ -115,6 +117,7 @@ async function check() {
     await pause(DOT_MS);
   }
   stage.show({});
+  if (windowed()) return present(state);
   state = await ask("check", { ...report, end: now() });
   if (state.accuracy === null) return enter("check", "The tracker lost your eyes. Press Space to try again.");
   const advice = state.accuracy > POOR_DEGREES ? " That is poor: calibrate the tracker again." : "";
@@ -168,10 +171,8 @@ addEventListener("keydown", (event) => {
     guarded(action);
   }
 });
-// A tracker's fractions of the screen fit only the window that they were taken in.
 addEventListener("resize", () => {
   stage.draw();
   if (phase() === "viewing") abandon("The window changed, so that was not saved.");
-  if (state?.tracked && !document.fullscreenElement && phase() === "ready") guarded(() => present(state));
 });
 guarded(go("state"));
