@@ -81,3 +81,15 @@ def test_slices_reach_the_command_line(cli):
         store(runs("pascal-person", method, [50], slices=unseen))
     assert "so few seeds: +5.0" in cli("leaderboard --claims --no-reference").out
     assert cli("leaderboard --claims --format csv").refuses("md")
+
+
+@pytest.mark.parametrize(
+    ("second", "why"), [([60, 61, 63], "the tasks disagree"), ([60, 72, 85], "only some tasks")]
+)
+def test_an_unresolved_task_is_not_said_to_disagree(second, why):
+    found = verdicts(
+        runs("inp-4", "ssl_ss", [80, 81, 83]),
+        runs("inp-single-4", "ssl_ss", second),
+        *(runs(task, "ssl_d", [70, 71, 72]) for task in ("inp-4", "inp-single-4")),
+    )
+    assert why in found["SSL_SS beats SSL_D"]

@@ -110,7 +110,8 @@ def _overall(claim: Claim, found: list[Evidence]) -> str:
     verdicts = {one.verdict(claim.expect) for one in real}
     figures = "; ".join(with_interval(one.value) for one in real)
     if len(verdicts) > 1:
-        return f"{UNDECIDED}, since the tasks disagree: {figures}"
+        why = "the tasks disagree" if verdicts >= {HOLDS, FAILS} else "only some tasks resolve it"
+        return f"{UNDECIDED}, since {why}: {figures}"
     why = ", with so few seeds" if UNDECIDED in verdicts else ""
     return f"{next(iter(verdicts))}{why}: {figures}"
 
