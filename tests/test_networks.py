@@ -73,6 +73,15 @@ def test_a_pretrained_stem_and_its_statistics_reach_the_wider_network(
         assert (body.bn1.running_mean == 3).all()
 
 
+def test_a_backbone_first_published_as_a_numpy_archive_loads_its_safetensors(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALBENCH_DATA", str(tmp_path))
+    name = "vit_tiny_patch16_224.augreg_in21k"
+    weights = timm.create_model(name).state_dict()
+    (folder := tmp_path / "models/timm" / name).mkdir(parents=True)
+    save_file(weights, folder / "model.safetensors")
+    assert torch.equal(build("fcn", name, True).backbone.body.model.pos_embed, weights["pos_embed"])
+
+
 def test_without_a_network_the_weights_are_named_and_never_left_random(monkeypatch):
     def offline(*_, **__):
         raise ConnectionError
