@@ -1,10 +1,12 @@
 import math
+import os
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
+import evalbench
 from evalbench.kit import Network, Teacher
 from evalbench.networks.tuned_ritnet import TunedRITnet
 from evalbench_baselines import fixmatch
@@ -70,3 +72,9 @@ def test_colour_changes_stay_in_range_and_in_place(channels):
     changed = disturb_colours(images, np.random.default_rng(0))
     assert changed.abs().max() <= 1 + 1e-6 and not torch.equal(changed, images)
     assert (changed[..., :14].amax((1, 2, 3)) < changed[..., 18:].amin((1, 2, 3))).all()
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="downloads SAM; set CI=true to run it")
+def test_sam_finds_plain_discs_in_images_that_are_not_square(kvasir):
+    pytest.importorskip("transformers")
+    assert evalbench.run("kvasir-gaze", "sam2", data=kvasir).score > 90

@@ -40,11 +40,12 @@ class Sam2(UntrainedPromptMethod):
         super().__init__(config, setup)
         if importlib.util.find_spec("transformers") is None:
             raise UserError('sam2 needs transformers. In the checkout, run: pip install ".[sam]"')
-        from transformers import Sam2Model
+        from transformers import Sam2Config, Sam2Model
 
-        pretrained_file(config.model, "config.json")
+        # The file describes the video model. Read this way, that draws no warning.
+        layout = Sam2Config.from_json_file(pretrained_file(config.model, "config.json"))
         folder = pretrained_file(config.model, "model.safetensors").parent
-        self.sam: Any = Sam2Model.from_pretrained(folder, use_safetensors=True)
+        self.sam: Any = Sam2Model.from_pretrained(folder, config=layout, use_safetensors=True)
         self._embedded: tuple[str, Any] | None = None  # objects come image by image
 
     def predict(self, inputs: list[PromptedImage]) -> list[Array]:
