@@ -124,6 +124,13 @@ def test_the_standing_counts_only_methods_with_every_task(cli):
     assert re.search(r"1 +whole +61\.0", overall) and re.search(r"part .* lacks toy-12", overall)
 
 
+def test_a_prompt_tasks_variants_do_not_count_in_the_standing(cli):
+    for task, score in (("voc", 50), ("cells", 70), ("voc-trace", 0)):
+        store(rows("whole", [score] * 2, task=task, track="prompt"))
+    overall = board(cli, "table").partition("Overall")[2]
+    assert re.search(r"1 +whole +60\.0", overall) and "trace" not in overall
+
+
 def test_the_papers_tables_and_figures_come_from_records(cli):
     for task, labelled, conditions in (
         ("e-4", 4, {}),

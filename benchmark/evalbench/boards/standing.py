@@ -22,10 +22,16 @@ def standing_tables(boards: list[Board]) -> list[Table]:
     groups = grouped(ranked, lambda b: (b.first.track, b.first.budget, b.first.data == "synthetic"))
     standings = [
         _standing(f"{track} track · {budget} · {'synthetic' if made else 'real'} images", members)
-        for (track, budget, made), members in sorted(groups.items(), key=lambda g: g[0][::-1])
-        if len(members) > 1
+        for (track, budget, made), group in sorted(groups.items(), key=lambda g: g[0][::-1])
+        if len(members := _without_variants(group) if track == "prompt" else group) > 1
     ]
     return [_table(standing) for standing in standings]
+
+
+def _without_variants(boards: list[Board]) -> list[Board]:
+    """`pascal-person` and its like are scored on `pascal`'s objects, which should count once."""
+    stems = tuple(f"{board.first.task}-" for board in boards)
+    return [board for board in boards if not board.first.task.startswith(stems)]
 
 
 def _table(standing: Standing) -> Table:
