@@ -52,6 +52,13 @@ def test_the_grid_multiplies_and_gives_a_setting_only_to_methods_that_have_it():
         grid.expand([grid.Part("inp-4", "s_l")], BASE, None, {"wieght": [1]})
 
 
+def test_a_parts_own_settings_join_the_grids():
+    specs = grid.expand(
+        [grid.Part("inp-4", "lumen", settings={"muon": False})], BASE, [0], {"rate": [1, 2]}
+    )
+    assert [spec.settings for spec in specs] == [{"rate": n, "muon": False} for n in (1, 2)]
+
+
 @pytest.mark.parametrize("first", [0, 1])
 def test_shards_cover_everything_once(first):
     parts = [grid.shard(list(range(10)), f"{index}/3") for index in range(first, first + 3)]

@@ -5,7 +5,7 @@ import math
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from evalbench.errors import UserError, unknown
@@ -25,6 +25,7 @@ class Part:
     seeds: int = DEFAULT_SEEDS
     data: str | None = None
     engine: EngineMode | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
 
 
 def suite(name: str) -> list[Part]:
@@ -77,7 +78,8 @@ def expand(
                 chosen = seeds or range(getattr(task, "folds", None) or part.seeds)
                 if len(specs) + len(chosen) * math.prod(map(len, own.values())) > MAX_RUNS:
                     raise UserError(f"A sweep can have at most {MAX_RUNS:,} runs. Split it.")
-                for seed, settings in itertools.product(chosen, _combinations(own)):
+                for seed, varied in itertools.product(chosen, _combinations(own)):
+                    settings = {**varied, **part.settings}
                     spec = replace(start, task=name, method=method, seed=seed, settings=settings)
                     specs[repr(spec)] = spec
     if not specs:
@@ -102,7 +104,7 @@ def _applicable(entry: Entry, grid: Mapping[str, Sequence[object]]) -> dict[str,
     """A setting applies to the methods that have it."""
     own = {key for key in grid if key.startswith(TASK_PREFIX)}
     if len(own) < len(grid):
-        own |= {field.name for field in fields(entry.load().Config)}
+        own |= {setting.name for setting in fields(entry.load().Config)}
     return {key: values for key, values in grid.items() if key in own}
 
 
