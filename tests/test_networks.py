@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 from evalbench.errors import UserError
 from evalbench.networks.factory import NetworkChoice, Shape, build_network
 from evalbench.networks.wide_conv import ConvByTaps
-from evalbench_methods.dextr import balanced_cross_entropy
+from evalbench_methods.dextr import balanced_cross_entropy, rescale_filters
 
 
 def build(network, backbone, pretrained=False, channels=3):
@@ -48,6 +48,18 @@ def test_dextrs_backbone():
     assert (body.layer3[0].conv2.dilation, body.layer4[0].conv2.dilation) == ((2, 2), (4, 4))
     assert (body.layer2[0].conv1.stride, body.layer2[0].conv2.stride) == ((2, 2), (1, 1))
     assert not body.bn1.weight.requires_grad
+
+
+def test_dextr_rescales_large_filters_and_keeps_what_they_compute():
+    torch.manual_seed(0)
+    layer, norm = torch.nn.Conv2d(4, 8, 3, bias=False), torch.nn.BatchNorm2d(8, momentum=1.0)
+    torch.nn.init.normal_(layer.weight, 0, 0.25)
+    net, x = torch.nn.Sequential(layer, norm), 255 * torch.rand(4, 4, 16, 16)
+    net(x)
+    before = net.eval()(x)
+    rescale_filters(net)
+    assert layer.weight.std().item() == pytest.approx(0.01, rel=0.02)
+    torch.testing.assert_close(net(x), before, atol=1e-4, rtol=0)
 
 
 def test_dextrs_loss_by_hand():

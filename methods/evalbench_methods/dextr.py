@@ -5,13 +5,14 @@ true box; the threshold is applied to probabilities, not to a stretched 8-bit fi
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim import Optimizer
 
@@ -20,6 +21,7 @@ from evalbench.kit import (
     Crop,
     PromptedImage,
     PromptMethod,
+    Setup,
     Step,
     Supervision,
     TrainingObject,
@@ -30,6 +32,7 @@ from evalbench.kit import (
 HEAT_WIDTH, POINT_SLACK = 10, 5  # in pixels of a 512 x 512 input
 HEAD_RATE_FACTOR = 10
 REDRAWS = 5
+FILTER_SCALE = 0.01  # the root mean square at which the released code starts its filters
 
 
 class Dextr(PromptMethod):
@@ -49,6 +52,11 @@ class Dextr(PromptMethod):
         threshold: float = 0.8
 
     config: Config
+
+    def __init__(self, config: Config, setup: Setup) -> None:
+        super().__init__(config, setup)
+        if config.pretrained and config.optimizer == "sgd":
+            rescale_filters(self.net)
 
     def optimizer(self) -> Optimizer:
         if self.config.optimizer == "adamw":
@@ -115,6 +123,22 @@ class Dextr(PromptMethod):
         crop = Crop.around(points.bounding_box(mask), self.config.margin)
         size = self.setup.budget.size
         return crop.image(image, size, cubic=True), crop.mask(mask, size)
+
+
+@torch.no_grad()
+def rescale_filters(net: nn.Module) -> None:
+    """Bring each filter that feeds a BatchNorm to FILTER_SCALE. The outputs stay as they were.
+
+    SGD turns such a filter at a pace that falls with the square of its size. timm's ResNet-18 has
+    filters 25 times as large, so the released rate would leave it all but frozen.
+    """
+    for layer, norm in pairwise(net.modules()):
+        if isinstance(layer, nn.Conv2d) and layer.bias is None and isinstance(norm, nn.BatchNorm2d):
+            assert norm.running_mean is not None and norm.running_var is not None
+            factor = FILTER_SCALE / layer.weight.square().mean().sqrt()
+            layer.weight.mul_(factor)
+            norm.running_mean.mul_(factor)
+            norm.running_var.mul_(factor**2)
 
 
 def balanced_cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
