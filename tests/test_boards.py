@@ -16,7 +16,7 @@ def seeds(method, level, noise=(0, 0, 0), **changes):
 
 def ranks(records):
     (board,) = build_boards(records)
-    return {row.label: (row.rank, row.tied) for row in board.rows}
+    return {row.label: (row.rank, row.worst_rank) for row in board.rows}
 
 
 @pytest.mark.parametrize("n", [2, 3, 5, 30])
@@ -38,8 +38,13 @@ def test_holm_by_hand():
 
 
 def test_unresolved_gaps_share_a_rank():
-    rows = seeds("a", 80) + seeds("b", 79, (2, -2, 0)) + seeds("c", 77, (0.1, -0.1, 0))
-    assert ranks(rows) == {"a": (1, True), "b": (1, True), "c": (3, False)}
+    rows = seeds("a", 80) + seeds("b", 79, (2, -2, 0)) + seeds("c", 60, (0.1, -0.1, 0))
+    assert ranks(rows) == {"a": (1, 2), "b": (1, 2), "c": (3, 3)}
+
+
+def test_a_noisy_row_spans_the_ranks_and_joins_no_others():
+    rows = seeds("a", 80) + seeds("b", 77, (0.1, -0.1, 0)) + seeds("wild", 70, (15, -15, 0))
+    assert ranks(rows) == {"a": (1, 2), "b": (2, 3), "wild": (1, 3)}
 
 
 def test_one_seed_has_no_interval_and_no_rank():
@@ -49,7 +54,7 @@ def test_one_seed_has_no_interval_and_no_rank():
 
 def test_a_failed_seed_is_shown_and_costs_the_rank():
     rows = [*seeds("a", 80), record("a", 3, None, error="NaN"), *seeds("b", 70)]
-    assert ranks(rows) == {"a": (None, False), "b": (1, False)}
+    assert ranks(rows) == {"a": (None, None), "b": (1, 1)}
     assert build_boards(rows)[0].rows[0].notes == ["seed 3 failed: NaN"]
 
 
@@ -73,7 +78,7 @@ def test_unlike_runs_never_share_a_board(change):
     "change", [{"budget": "smoke"}, {"split": "val"}, {"departures": {"size": 9}}]
 )
 def test_runs_off_the_protocol_never_rank(change):
-    assert ranks(seeds("a", 80, **change)) == {"a": (None, False)}
+    assert ranks(seeds("a", 80, **change)) == {"a": (None, None)}
 
 
 @pytest.mark.parametrize(
@@ -84,9 +89,7 @@ def test_versions_and_settings_are_never_pooled(change):
 
 
 def test_pretrained_ranks_apart():
-    assert ranks(seeds("a", 70) + seeds("b", 80, pretrained=True)) == dict.fromkeys(
-        "ab", (1, False)
-    )
+    assert ranks(seeds("a", 70) + seeds("b", 80, pretrained=True)) == dict.fromkeys("ab", (1, 1))
 
 
 def test_a_seed_stored_twice_counts_once():

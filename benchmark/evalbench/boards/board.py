@@ -1,7 +1,7 @@
 """Records into boards. Like is ranked with like, and a gap must be resolved to part two ranks."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -94,16 +94,15 @@ def _rows(records: list[Record]) -> list[Row]:
 
 
 def give_ranks(rows: list[Row]) -> None:
-    """The best row shares its rank with all that it does not beat; then the same for the rest."""
-    left = [r for r in rows if r.score and not r.failed and (r.score.n > 1 or r.is_constant)]
-    rank = 1
-    while left:
-        leader, *others = left
-        gaps = [leader.minus(other) for other in others]
+    """`rows` come best first. Each may rank anywhere between those that beat it and that it beats.
+
+    Tiers would not do: a noisy row is level with both the best and the worst.
+    """
+    ranked = [r for r in rows if r.score and not r.failed and (r.score.n > 1 or r.is_constant)]
+    defeats: Counter[Row] = Counter()
+    for place, row in enumerate(ranked, 1):
+        gaps = [row.minus(other) for other in ranked[place:]]
         raw = [g.p_value if g and g.p_value is not None and g.mean > 0 else 1.0 for g in gaps]
-        left = [other for other, p in zip(others, holm(raw), strict=True) if p < ALPHA]
-        beaten = set(left)
-        tier = [row for row in (leader, *others) if row not in beaten]
-        for row in tier:
-            row.rank, row.tied = rank, len(tier) > 1
-        rank += len(tier)
+        beaten = [other for other, p in zip(ranked[place:], holm(raw), strict=True) if p < ALPHA]
+        defeats.update(beaten)
+        row.rank, row.worst_rank = 1 + defeats[row], len(ranked) - len(beaten)

@@ -48,6 +48,7 @@ def _row_values(row: Row) -> dict[str, Any]:
         "method": row.label,
         "league": row.league,
         "rank": row.rank,
+        "worst_rank": row.worst_rank,
         "tied": row.tied,
         "mean": row.score and row.score.mean,
         "low": low,

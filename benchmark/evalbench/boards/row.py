@@ -41,8 +41,12 @@ def version_labels(finished: dict[Version, str]) -> dict[Version, str]:
 class Row:
     label: str
     records: list[Record]  # one a seed, failed ones too
-    rank: int | None = None
-    tied: bool = False
+    rank: int | None = None  # the best that it may have
+    worst_rank: int | None = None
+
+    @property
+    def tied(self) -> bool:
+        return self.rank != self.worst_rank
 
     @property
     def first(self) -> Record:

@@ -10,9 +10,9 @@ from evalbench.progress import duration
 
 NOTHING = "-"
 LEGEND = (
-    "IoU is the mean over n seeds with its 95% t interval. '=' marks ranks that a paired test "
-    "cannot part; one seed or a failed seed gives no rank. 'Best on test' picks a checkpoint by "
-    "the test set, so it never ranks."
+    "IoU is the mean over n seeds with its 95% t interval. A rank such as 2-4 spans the places "
+    "that paired tests leave open; one seed or a failed seed gives no rank. 'Best on test' picks a "
+    "checkpoint by the test set, so it never ranks."
 )
 
 
@@ -44,7 +44,7 @@ def with_interval(value: Estimate | None) -> str:
 
 
 def rank_text(row: Row) -> str:
-    return NOTHING if row.rank is None else f"{row.rank}{'=' if row.tied else ''}"
+    return f"{row.rank}-{row.worst_rank}" if row.tied else str(row.rank or NOTHING)
 
 
 def board_table(board: Board) -> Table:
