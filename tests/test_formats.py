@@ -11,6 +11,8 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 import evalbench
+from evalbench.boards.board import build_boards
+from evalbench.boards.charts import charts
 from evalbench.tasks.task import PromptInfo
 from helpers import record, store
 
@@ -129,6 +131,13 @@ def test_a_prompt_tasks_variants_do_not_count_in_the_standing(cli):
         store(rows("whole", [score] * 2, task=task, track="prompt"))
     overall = board(cli, "table").partition("Overall")[2]
     assert re.search(r"1 +whole +60\.0", overall) and "trace" not in overall
+
+
+def test_a_crowded_chart_says_so_and_drops_variants_before_a_weak_method():
+    variants = [record(f"net_{n}", score=60 + n) for n in range(12)]
+    (chart,) = charts(build_boards([record("net", score=50), record("floor", score=9), *variants]))
+    assert list(chart.series) == [*(f"net_{n}" for n in range(11, 1, -1)), "net", "floor"]
+    assert "12 of 14" in chart.title
 
 
 def test_the_papers_tables_and_figures_come_from_records(cli):

@@ -1,7 +1,7 @@
 """The figures as data: what goes on which axis. `drawing` turns them into pictures."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalbench.boards.board import Board
 from evalbench.boards.family import Family, families
@@ -36,14 +36,25 @@ def charts(boards: list[Board]) -> list[Chart]:
             found += [_by_convexity(family, board), _by_effort(family, board)]
     for family in families(boards, "few-label") + families(boards, "prompt"):
         found += [_by_compute(family, board) for board in family.boards]
-    return [chart for chart in found if sum(map(len, chart.series.values())) > 1]
+    return [_thinned(chart) for chart in found if sum(map(len, chart.series.values())) > 1]
+
+
+def _thinned(chart: Chart) -> Chart:
+    """No more series than can be told apart. The weakest variants of other series go first."""
+    if len(chart.series) <= MAX_SERIES:
+        return chart
+    stems = tuple(name + mark for name in chart.series for mark in "_[@")
+    kept = sorted(chart.series, key=lambda name: name.startswith(stems))[:MAX_SERIES]
+    series = {name: points for name, points in chart.series.items() if name in kept}
+    title = f"{chart.title} ({MAX_SERIES} of {len(chart.series)} methods)"
+    return replace(chart, title=title, series=series)
 
 
 def _series(lines: Iterable[tuple[str, list[Point]]]) -> dict[str, list[Point]]:
-    """The best few, by their mean."""
+    """The best mean first."""
     drawn = [(name, points) for name, points in lines if points]
     drawn.sort(key=lambda line: -sum(y.mean for _, y in line[1]) / len(line[1]))
-    return dict(drawn[:MAX_SERIES])
+    return dict(drawn)
 
 
 def _name(board: Board, what: str) -> str:
