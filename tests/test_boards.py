@@ -38,8 +38,10 @@ def test_holm_by_hand():
 
 
 def test_unresolved_gaps_share_a_rank():
-    rows = seeds("a", 80) + seeds("b", 79, (2, -2, 0)) + seeds("c", 60, (0.1, -0.1, 0))
-    assert ranks(rows) == {"a": (1, 2), "b": (1, 2), "c": (3, 3)}
+    pair = seeds("a", 80) + seeds("b", 79, (2, -2, 0))
+    near, far = (pair + seeds("c", level, (0.1, -0.1, 0)) for level in (77, 60))
+    assert ranks(near) == {"a": (1, 2), "b": (1, 3), "c": (2, 3)}  # only a beats c
+    assert ranks(far) == {"a": (1, 2), "b": (1, 2), "c": (3, 3)}
 
 
 def test_a_noisy_row_spans_the_ranks_and_joins_no_others():
