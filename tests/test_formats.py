@@ -133,6 +133,12 @@ def test_a_prompt_tasks_variants_do_not_count_in_the_standing(cli):
     assert re.search(r"1 +whole +60\.0", overall) and "trace" not in overall
 
 
+def test_a_task_on_other_images_counts_whatever_its_name(cli):
+    for task, score in (("cells", 70), ("cells-2024", 50)):
+        store(rows("whole", [score] * 2, task=task, dataset=task, track="prompt"))
+    assert re.search(r"1 +whole +60\.0", board(cli, "table").partition("Overall")[2])
+
+
 def test_a_crowded_chart_says_so_and_drops_variants_before_a_weak_method():
     variants = [record(f"net_{n}", score=60 + n) for n in range(12)]
     (chart,) = charts(build_boards([record("net", score=50), record("floor", score=9), *variants]))

@@ -30,8 +30,12 @@ def standing_tables(boards: list[Board]) -> list[Table]:
 
 def _without_variants(boards: list[Board]) -> list[Board]:
     """`pascal-person` and its like are scored on `pascal`'s objects, which should count once."""
-    stems = tuple(f"{board.first.task}-" for board in boards)
-    return [board for board in boards if not board.first.task.startswith(stems)]
+    firsts = [board.first for board in boards]
+    return [
+        board
+        for board, own in zip(boards, firsts, strict=True)
+        if not any(own.dataset == r.dataset and own.task.startswith(f"{r.task}-") for r in firsts)
+    ]
 
 
 def _table(standing: Standing) -> Table:
