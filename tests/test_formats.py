@@ -146,6 +146,21 @@ def test_a_crowded_chart_says_so_and_drops_variants_before_a_weak_method():
     assert "12 of 14" in chart.title
 
 
+def test_a_crowded_chart_keeps_a_weak_variant_that_alone_has_its_cost():
+    variants = [record(f"net_{n}", score=60 + n) for n in range(12)]
+    large = record("net_large", score=9, train_flops=5e12)
+    (chart,) = charts(build_boards([record("net", score=50), large, *variants]))
+    assert "net_large" in chart.series and "net_1" not in chart.series
+
+
+def test_a_method_looks_the_same_in_every_chart_whatever_its_rank():
+    scores = {("toy-4", "a"): 70, ("toy-4", "b"): 60, ("toy-12", "a"): 60, ("toy-12", "b"): 70}
+    boards = build_boards([record(m, score=s, task=task) for (task, m), s in scores.items()])
+    first, second = (chart for chart in charts(boards) if "compute" in chart.name)
+    assert list(first.series) == list(second.series)[::-1]
+    assert first.styles == second.styles and first.styles["a"] != first.styles["b"]
+
+
 def test_the_papers_tables_and_figures_come_from_records(cli):
     for task, labelled, conditions in (
         ("e-4", 4, {}),

@@ -1,7 +1,8 @@
 """The figures as data: what goes on which axis. `drawing` turns them into pictures."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from evalbench.boards.board import Board
 from evalbench.boards.family import Family, families
@@ -21,31 +22,51 @@ class Chart:
     series: dict[str, list[Point]]
     log_x: bool = True
     joined: bool = True
+    styles: dict[str, int] = field(default_factory=dict)  # the same in every chart of a track
 
 
 def charts(boards: list[Board]) -> list[Chart]:
-    found = []
-    for family in families(boards, "few-label"):
+    return _styled(_few_label_charts(boards)) + _styled(_prompt_charts(boards))
+
+
+def _few_label_charts(boards: list[Board]) -> Iterator[Chart]:
+    found = families(boards, "few-label")
+    for family in found:
         for whose, alone in (("several people", False), ("one person", True)):
             members = [b for b in family.boards if ("person" in b.first.conditions) == alone]
-            found.append(_across(family, members, "labels", f"Labelled images, from {whose}"))
-    for family in families(boards, "prompt"):
+            yield _across(family, members, "labels", f"Labelled images, from {whose}")
+    yield from (_by_compute(family, board) for family in found for board in family.boards)
+
+
+def _prompt_charts(boards: list[Board]) -> Iterator[Chart]:
+    found = families(boards, "prompt")
+    for family in found:
         members = family.where(lambda conditions: "group" not in conditions)
-        found.append(_across(family, members, "share", "Training objects"))
+        yield _across(family, members, "share", "Training objects")
         for board in family.where(lambda conditions: not conditions):
-            found += [_by_convexity(family, board), _by_effort(family, board)]
-    for family in families(boards, "few-label") + families(boards, "prompt"):
-        found += [_by_compute(family, board) for board in family.boards]
-    return [_thinned(chart) for chart in found if sum(map(len, chart.series.values())) > 1]
+            yield _by_convexity(family, board)
+            yield _by_effort(family, board)
+    yield from (_by_compute(family, board) for family in found for board in family.boards)
+
+
+def _styled(drafts: Iterable[Chart]) -> list[Chart]:
+    """The methods drawn most often get the first styles, whose colours all differ."""
+    shown = [_thinned(chart) for chart in drafts if sum(map(len, chart.series.values())) > 1]
+    counts = Counter(name for chart in shown for name in chart.series)
+    styles = {name: place for place, (name, _) in enumerate(counts.most_common())}
+    return [replace(chart, styles=styles) for chart in shown]
 
 
 def _thinned(chart: Chart) -> Chart:
-    """No more series than can be told apart. The weakest variants of other series go first."""
+    """No more series than can be told apart. Variants of other series go first: the weakest
+    of those that add no new place on the x axis, then the weakest of the rest."""
     if len(chart.series) <= MAX_SERIES:
         return chart
     stems = tuple(name + mark for name in chart.series for mark in "_[@")
-    kept = sorted(chart.series, key=lambda name: name.startswith(stems))[:MAX_SERIES]
-    series = {name: points for name, points in chart.series.items() if name in kept}
+    starts = {name: points[0][0] for name, points in chart.series.items()}
+    covered = {x for name, x in starts.items() if not name.startswith(stems)}
+    order = sorted(starts, key=lambda name: (name.startswith(stems), starts[name] in covered))
+    series = {name: points for name, points in chart.series.items() if name in order[:MAX_SERIES]}
     title = f"{chart.title} ({MAX_SERIES} of {len(chart.series)} methods)"
     return replace(chart, title=title, series=series)
 

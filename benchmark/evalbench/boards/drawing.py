@@ -3,7 +3,6 @@
 import io
 import re
 import warnings
-from itertools import cycle
 from typing import Any
 
 from matplotlib import rc_context
@@ -14,7 +13,8 @@ from evalbench.boards.charts import Chart
 
 # Told apart by colour-blind readers, and legible on both white and black.
 COLOURS = ("#0a84c8", "#e08a00", "#009e73", "#cc79a7", "#d5460a", "#8a7fe0", "#8c8c8c")
-MARKERS = "osD^v"
+MARKERS = "osD^vPX<>*d"  # their number shares no factor with the colours', so every pair occurs
+LEGEND_CHARACTERS = 60  # across the figure
 INK = "#111112"  # stands for the page's text colour in an SVG
 
 
@@ -28,10 +28,14 @@ def draw(chart: Chart, file_format: str) -> bytes:
         **dict.fromkeys(("xtick.color", "ytick.color"), INK),
     }
     with rc_context(style), warnings.catch_warnings(action="ignore", category=UserWarning):
-        legend_rows = -(-len(chart.series) // 3)
+        names = [_shortened(name, LEGEND_CHARACTERS // 2) for name in chart.series]
+        columns = 3 if max(map(len, names)) <= LEGEND_CHARACTERS // 4 else 2
+        legend_rows = -(-len(names) // columns)
         figure = Figure((5.2, 3.1 + 0.22 * legend_rows), layout="constrained")
         axes, handles = figure.add_subplot(), []
-        for points, colour, marker in zip(chart.series.values(), cycle(COLOURS), cycle(MARKERS)):
+        for name, points in chart.series.items():
+            place = chart.styles[name]
+            colour, marker = COLOURS[place % len(COLOURS)], MARKERS[place % len(MARKERS)]
             xs, ys = [x for x, _ in points], [y.mean for _, y in points]
             handles += axes.plot(xs, ys, marker + "-" * chart.joined, color=colour, markersize=5)
             margins = [y.margin or 0 for _, y in points]
@@ -45,13 +49,11 @@ def draw(chart: Chart, file_format: str) -> bytes:
         axes.set(xlabel=chart.x_label, ylabel="IoU", ylim=(max(low, 0), min(high, 100)))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#888888", alpha=0.2)
-        # A leading space, or matplotlib would hide a name that starts with an underscore.
-        names = [f" {name[:24]}" for name in chart.series]
         figure.legend(
             handles,
-            names,
+            [f" {name}" for name in names],  # or matplotlib hides one that starts with "_"
             loc="outside lower center",
-            ncols=3,
+            ncols=columns,
             frameon=False,
             fontsize=9,
             handletextpad=0.1,
@@ -62,6 +64,10 @@ def draw(chart: Chart, file_format: str) -> bytes:
         picture = io.BytesIO()
         figure.savefig(picture, format=file_format, transparent=file_format == "svg")
     return picture.getvalue()
+
+
+def _shortened(name: str, length: int) -> str:
+    return name if len(name) <= length else name[: length - 1] + "…"
 
 
 def inline_svg(chart: Chart) -> str:
