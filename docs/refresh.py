@@ -1,5 +1,6 @@
-"""Write the manual's figures from `results/` and `speed.json`: python docs/refresh.py
+"""Write the manual's figures: python docs/refresh.py
 
+They come from `results/`, `speed.json` and `studies.json`.
 In a page, what stands between `<!-- NAME WORDS -->` and `<!-- end -->` is what the function of
 that name below gives for those words.
 """
@@ -9,12 +10,14 @@ import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 from evalbench.boards.board import Board
 from evalbench.boards.claims import claim_tables
 from evalbench.boards.markup import markdown, markdown_grid
 from evalbench.boards.report import Report
 from evalbench.boards.row import Row
+from evalbench.boards.statistics import estimate
 from evalbench.boards.table import NOTHING, Table, board_table, with_interval, with_margin
 from evalbench.timing.table import speed_tables
 
@@ -60,6 +63,22 @@ def costs(task: str, *methods: str) -> str:
     return _apart(markdown_grid(Table("", header, {"": cells}, frozenset({1, 2, 3}))))
 
 
+def searches() -> str:
+    rows = []
+    for method, search in _studies()["searches"].items():
+        tried = [
+            f"{value:g}{' (default)' * (value == search['default'])}: {fmean(scores):.1f}"
+            for value, scores in search["scores"]
+        ]
+        rows.append([method, search["setting"], "; ".join(tried)])
+    header = ["Method", "Setting", "Each value's mean IoU"]
+    return _apart(markdown_grid(Table("", header, {"": rows})))
+
+
+def transfer(tested_on: str) -> str:
+    return with_margin(estimate(_studies()["transfer"][tested_on]))
+
+
 def claims() -> str:
     return _apart(markdown(claim_tables(_boards())))
 
@@ -72,7 +91,10 @@ def gain(name: str) -> str:
     return next(f"{row['speedup']:.1f}x" for row in _speed() if row["name"] == name)
 
 
-FIGURES = {one.__name__: one for one in (board, score, differences, costs, claims, speed, gain)}
+FIGURES = {
+    one.__name__: one
+    for one in (board, score, differences, costs, searches, transfer, claims, speed, gain)
+}
 
 
 def refreshed(page: Path) -> str:
@@ -102,6 +124,10 @@ def _row(task: str, method: str) -> Row | None:
 
 def _speed() -> list[dict]:
     return json.loads((ROOT / "docs/speed.json").read_bytes())
+
+
+def _studies() -> dict:
+    return json.loads((ROOT / "docs/studies.json").read_bytes())
 
 
 def _columns(rows: list[list[str]], kept: list[int]) -> list[list[str]]:
