@@ -26,27 +26,27 @@ class Chart:
 
 
 def charts(boards: list[Board]) -> list[Chart]:
-    return _styled(_few_label_charts(boards)) + _styled(_prompt_charts(boards))
+    found = []
+    for track, own_charts in (("few-label", _few_label_charts), ("prompt", _prompt_charts)):
+        kin = families(boards, track)
+        drafts = [chart for family in kin for chart in own_charts(family)]
+        drafts += [_by_compute(family, board) for family in kin for board in family.boards]
+        found += _styled(drafts)
+    return found
 
 
-def _few_label_charts(boards: list[Board]) -> Iterator[Chart]:
-    found = families(boards, "few-label")
-    for family in found:
-        for whose, alone in (("several people", False), ("one person", True)):
-            members = [b for b in family.boards if ("person" in b.first.conditions) == alone]
-            yield _across(family, members, "labels", f"Labelled images, from {whose}")
-    yield from (_by_compute(family, board) for family in found for board in family.boards)
+def _few_label_charts(family: Family) -> Iterator[Chart]:
+    for whose, alone in (("several people", False), ("one person", True)):
+        members = [b for b in family.boards if ("person" in b.first.conditions) == alone]
+        yield _across(family, members, "labels", f"Labelled images, from {whose}")
 
 
-def _prompt_charts(boards: list[Board]) -> Iterator[Chart]:
-    found = families(boards, "prompt")
-    for family in found:
-        members = family.where(lambda conditions: "group" not in conditions)
-        yield _across(family, members, "share", "Training objects")
-        for board in family.where(lambda conditions: not conditions):
-            yield _by_convexity(family, board)
-            yield _by_effort(family, board)
-    yield from (_by_compute(family, board) for family in found for board in family.boards)
+def _prompt_charts(family: Family) -> Iterator[Chart]:
+    members = family.where(lambda conditions: "group" not in conditions)
+    yield _across(family, members, "share", "Training objects")
+    for board in family.where(lambda conditions: not conditions):
+        yield _by_convexity(family, board)
+        yield _by_effort(family, board)
 
 
 def _styled(drafts: Iterable[Chart]) -> list[Chart]:
