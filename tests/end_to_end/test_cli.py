@@ -1,4 +1,6 @@
+import json
 import pkgutil
+from pathlib import Path
 
 import pytest
 
@@ -28,6 +30,20 @@ def test_a_terminal_is_offered_generated_data(cli, monkeypatch):
     monkeypatch.setattr("typer.confirm", lambda question, **_: "generated" in question)
     panel = cli("run --task inp-4 --method s_l --budget smoke").out
     assert "synthetic" in panel and "Not ranked" in panel and "predictions.png" in panel
+
+
+@pytest.mark.parametrize(
+    ("missed", "line"), [(0, None), (4, "4.0%; the rest are off by 8.1 px")], ids=["none", "some"]
+)
+def test_the_panel_shows_the_pupil_centre_error_once(cli, missed, line):
+    command = "run --task inp-4 --method s_l --budget smoke --data synthetic"
+    file = Path(cli(f"{command} --json").json["run_dir"]) / "record.json"
+    record = json.loads(file.read_text())
+    record["metrics"] |= {"pupils_missed_percent": missed, "pupil_centre_error_px": 8.1}
+    file.write_text(json.dumps(record))
+    panel = cli(command).out
+    assert panel.count("centre error") == 1
+    assert line in panel if line else "missed" not in panel
 
 
 def test_lists_have_names(cli):

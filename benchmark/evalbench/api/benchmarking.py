@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from evalbench.runs.verify import Verification
     from evalbench.sweeps.sweep import Summary
 
+ANY_CASE = {"budget", "split", "engine"}
+
 
 def run(task: PathLike, method: PathLike, *, progress: bool = False, **options: Any) -> "Run":
     """Train and score `method` on `task`, or return the finished run.
@@ -140,7 +142,8 @@ def speed(only: str | None = None, device: str = "auto", progress: bool = False)
 
 
 def _spec(metric: Metrics = (), **options: Any) -> RunSpec:
-    return schema.load(RunSpec, {"metrics": metric_list(metric)} | options, "The run")
+    chosen = {key: str(options[key]).lower() for key in options.keys() & ANY_CASE}
+    return schema.load(RunSpec, {"metrics": metric_list(metric)} | options | chosen, "The run")
 
 
 def _frame(rows: Iterable[Mapping[str, Any]]) -> "DataFrame":

@@ -5,9 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evalbench import schema
 from evalbench.errors import UserError
-from evalbench.runs.spec import RunSpec
 
 DEFAULT_RUNS = Path("runs")
 
@@ -63,21 +61,3 @@ def pairs(texts: list[str] | None, flag: str = "--set") -> dict[str, str]:
             raise UserError(f"{flag} takes KEY=VALUE, not {text!r}.")
         found[key.strip()] = value.strip()
     return found
-
-
-def run_spec(
-    task: str,
-    method: str,
-    budget: str,
-    data: str | None,
-    steps: int | None,
-    size: int | None,
-    split: str,
-    device: str,
-    engine: str,
-    runs: Path,
-    **more: object,
-) -> RunSpec:
-    choices = {"budget": budget.lower(), "split": split.lower(), "engine": engine.lower()}
-    places = {"task": task, "method": method, "data": data, "device": device, "runs": str(runs)}
-    return schema.load(RunSpec, choices | places | {"steps": steps, "size": size} | more, "The run")

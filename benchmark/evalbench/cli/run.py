@@ -2,22 +2,24 @@
 
 import sys
 from contextlib import redirect_stdout
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
+from evalbench.api import benchmarking
 from evalbench.api.data import get_data
 from evalbench.cli import options
 from evalbench.cli.output import can_ask, print_json, scores_text, warn
-from evalbench.datasets.catalogue import find_source
+from evalbench.datasets.catalogue import SYNTHETIC, find_source
 from evalbench.errors import MissingDataError
-from evalbench.progress import Progress, duration
-from evalbench.runs.spec import RunSpec
+from evalbench.progress import duration
 from evalbench.supervision import PromptInfo
 
 if TYPE_CHECKING:
+    from evalbench.runs.record import Record
     from evalbench.runs.runner import Run
 
 
@@ -43,26 +45,33 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Train and score one method on one task. Repeating it reuses or resumes the run."""
-    from evalbench.runs import runner
     from evalbench.tasks.registry import find_task
 
-    shared = (task, method, budget, data, steps, size, split, device, engine, runs)
-    spec = options.run_spec(
-        *shared,
+    run_on = partial(
+        benchmarking.run,
+        task,
+        method,
+        progress=True,
+        budget=budget,
         seed=seed,
-        init=init,
+        steps=steps,
+        size=size,
         settings=options.pairs(settings),
-        metrics=options.listed(metric),
+        metric=metric,
+        init=init,
+        split=split,
+        device=device,
+        engine=engine,
+        runs=runs,
         force=force,
     )
-    progress = Progress(shown=True)
     with redirect_stdout(sys.stderr):  # a method's own prints must not spoil --json
         try:
-            result = runner.run(spec, progress)
+            result = run_on(data=data)
         except MissingDataError as missing:
             if not can_ask():
                 raise
-            result = runner.run(_offer_other_data(spec, missing), progress)
+            result = run_on(data=_offer_other_data(data, missing))
     if as_json:
         warn(f"The model {warning}." for warning in result.record.warnings)
         asked = {
@@ -75,17 +84,14 @@ def run(
         _print_panel(result)
 
 
-def _offer_other_data(spec: RunSpec, missing: MissingDataError) -> RunSpec:
+def _offer_other_data(data: str | None, missing: MissingDataError) -> str | None:
     print(missing, file=sys.stderr)
-    if (
-        not spec.data
-        and find_source(missing.dataset).url
-        and typer.confirm("Download it now?", err=True)
-    ):
+    can_download = not data and find_source(missing.dataset).url
+    if can_download and typer.confirm("Download it now?", err=True):
         get_data(missing.dataset, progress=True)
-        return spec
+        return None
     if typer.confirm("Run on generated data now?", err=True):
-        return replace(spec, data="synthetic")
+        return SYNTHETIC
     raise typer.Exit(2)
 
 
@@ -105,14 +111,7 @@ def _print_panel(result: "Run") -> None:
             for kind, scores in record.slices.items()
             if len(scores) < 9 or kind == "class"
         },
-        **{
-            info.heading: f"{record.metrics[name]:.{info.digits + 1}f}"
-            for name, info in record.metric_info.items()
-            if name != record.metric
-        },
-        "Also": scores_text(
-            {k: v for k, v in record.metrics.items() if k not in record.metric_info}
-        ),
+        **_other_metrics(record),
         "Curve": "  ".join(
             f"{step:,}: {score:.{record.info.digits}f}" for step, _, score in record.curve
         ),
@@ -134,6 +133,20 @@ def _print_panel(result: "Run") -> None:
     reused = "finished earlier" if result.reused else None
     Console().print(Panel(grid, title=Text(title), subtitle=reused, expand=False))
     print(f"Run: {result.folder}\nLook at predictions.png there, or compare: evalbench leaderboard")
+
+
+def _other_metrics(record: "Record") -> dict[str, str]:
+    views = {k: v for k, v in record.metrics.items() if k not in record.metric_info}
+    missed, found = (views.pop(k, None) for k in ("pupils_missed_percent", "pupil_centre_error_px"))
+    lines = {
+        info.heading: f"{record.metrics[name]:.{info.digits + 1}f}"
+        for name, info in record.metric_info.items()
+        if name != record.metric
+    }
+    if missed:  # with none missed, the error on those found is the metric itself
+        rest = "" if found is None else f"; the rest are off by {found:.1f} px"
+        lines["Pupils missed"] = f"{missed:.1f}%{rest}"
+    return lines | {"Also": scores_text(views)}
 
 
 def _prompt(prompt: PromptInfo) -> str:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from evalbench.api import benchmarking
 from evalbench.cli import options
 from evalbench.cli.output import print_json
-from evalbench.progress import Progress, duration
+from evalbench.progress import duration
 
 if TYPE_CHECKING:
     from evalbench.sweeps.sweep import Summary
@@ -50,17 +51,32 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Run tasks x methods x seeds x settings. Repeating it does only what is missing."""
-    from evalbench.sweeps import sweep as sweeping
-
-    shared = (task, method, budget, data, steps, size, split, device, engine, runs)
-    base = options.run_spec(*shared, metrics=options.listed(metric), force=force)
-    # Commas part the values, except inside a [list].
+    # Commas separate the values, except inside a [list].
     grid = {key: re.split(r",(?![^\[]*\])", text) for key, text in options.pairs(settings).items()}
-    request = sweeping.Request(
-        base, suite, seeds, grid, jobs, slurm, shard, dry_run, skip_submitted
-    )
     with redirect_stdout(sys.stderr):
-        summary = sweeping.sweep(request, Progress(shown=True))
+        summary = benchmarking.sweep(
+            task,
+            method,
+            suite=suite,
+            seeds=seeds,
+            settings=grid,
+            jobs=jobs,
+            slurm=slurm,
+            shard=shard,
+            dry_run=dry_run,
+            skip_submitted=skip_submitted,
+            progress=True,
+            metric=metric,
+            budget=budget,
+            data=data,
+            steps=steps,
+            size=size,
+            split=split,
+            device=device,
+            engine=engine,
+            runs=runs,
+            force=force,
+        )
     if as_json:
         print_json(asdict(summary))
     else:
