@@ -58,7 +58,7 @@ def test_lists_have_names(cli):
         ("--task inp4", "Did you mean inp-4"),
         ("--method sslss", "Did you mean ssl_ss"),
         ("--method absent.py", "absent.py is not a file"),
-        ("--budget long", "'smoke' or 'quick' or 'paper'"),
+        ("--budget long", "'smoke' or 'quick' or 'standard' or 'paper'"),
         ("--seed -1", "0 or more"),
         ("--steps 0", "at least 1"),
         ("--size 100000", "32 to 2048"),

@@ -65,10 +65,13 @@ def test_draws_go_round_robin_and_ignore_the_order_of_files(seed):
 @pytest.mark.parametrize("name", FEW_LABEL)
 def test_every_task_draws_its_labels_and_keeps_people_apart(name, split):
     problem, task = plan(name, seed=1, split=split).problem, find_task(name)
-    assert len(set(problem.labelled)) == (task.labels or len(problem.pool))
+    unit = problem.dataset.groups if problem.dataset.has_volumes else problem.dataset.ids
+    drawn, every = ({unit[i] for i in side} for side in (problem.labelled, problem.pool))
+    assert len(drawn) == (task.labels or len(every))
     assert set(problem.labelled) <= set(problem.pool)
     assert not set(people(problem, problem.pool)) & set(people(problem, problem.test))
-    assert (len(set(people(problem, problem.labelled))) == 1) == bool(task.person)
+    alone = bool(task.person) or task.labels == 1
+    assert (len(set(people(problem, problem.labelled))) == 1) == alone
 
 
 def test_validation_rotates_over_the_training_people_only():

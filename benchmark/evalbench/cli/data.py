@@ -20,8 +20,10 @@ Replace = Annotated[
 
 @app.command()
 def get(
-    name: Annotated[str, Argument(help="inp or voc.")],
-    url: Annotated[str | None, Option(help="A mirror of the archive.")] = None,
+    name: Annotated[str, Argument(help="inp, acdc or voc.")],
+    url: Annotated[
+        str | None, Option(help="A mirror of the archive, or of the folder of files.")
+    ] = None,
     replace: Replace = False,
     force: options.Force = False,
 ) -> None:

@@ -12,7 +12,7 @@ DEFAULT_RUNS = Path("runs")
 Json = Annotated[bool, Option("--json", help="Print one JSON value; progress goes to stderr.")]
 Runs = Annotated[Path, Option(metavar="DIR", help="The folder that holds runs.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
-Budget = Annotated[str, Option(metavar="smoke|quick|paper", help="Input size and steps.")]
+Budget = Annotated[str, Option(metavar="smoke|quick|standard|paper", help="Input size and steps.")]
 Data = Annotated[
     str | None, Option(metavar="DIR|synthetic", help="The data set's folder, or generated data.")
 ]

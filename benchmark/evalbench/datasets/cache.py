@@ -33,7 +33,7 @@ class Dataset:
 
     def __init__(self, listing: Listing, folder: Path) -> None:
         self.name, self.notes, self.folder = listing.name, listing.notes, folder
-        self.synthetic = listing.generator is not None
+        self.synthetic, self.reading = listing.generator is not None, listing.reading
         self.images, self._runs = ArrayFile(folder / "images.bin"), ArrayFile(folder / "labels.bin")
         index = json.loads((folder / "index.json").read_bytes())
         self.ids: list[str] = index["ids"]
@@ -155,7 +155,7 @@ def _decode(listing: Listing, size: Size | None, folder: Path, progress: Progres
                 index[key].append(value)
             advance()
         small.add(np.stack(thumbnails))
-    videos = [one.files[0] for one in listing.series if is_video(one.files[0])]
+    videos = [file for one in listing.series for file in one.files if is_video(file)]
     index["contents"] = digest(index["contents"], *map(file_hash, videos))
     write_atomically(folder / "index.json", json.dumps(index))
 

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from evalbench.datasets.samples import Listing
 
 SYNTHETIC = "synthetic"
+ACDC_FILE = (  # patients 101 to 150 are the challenge's own test set, which the tasks do not use
+    r"(?i)patient(?P<patient>(?!000)0\d\d|100)_frame(?P<frame>\d\d)"
+    r"(?:(?P<mask>_gt)?\.nii(?:\.gz)?|(?:_slice_(?P<slice>\d{1,4}))?\.h5)"
+)
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,12 @@ class Source:
     generator: str  # module with `list_samples(name)`
     marker: str  # a glob that finds its root within an archive
     companion: str | None = None  # a glob for files that belong in its root, wherever they lie
+    members: str | None = None  # or a pattern for the names of all its files, wherever they lie
     usual_folder: str | None = None  # its root's published name, preferred to any other
     lookalikes: tuple[str, ...] = ()  # folders that have its layout and other images
     url: str | None = None  # only where no terms must be agreed to first
     checksum: str | None = None
+    file_list: str | None = None  # in installing/: names and checksums, if `url` is their folder
 
     @property
     def folder(self) -> Path:
@@ -83,6 +89,21 @@ SOURCES = (
         url="https://github.com/itmo-cv-lab/eye-tracking-dataset/archive/"
         "6fdcdee5868ffb978ca20ad9398a7794ca22dadf.zip",
         generator="synthetic_eyes",
+    ),
+    Source(
+        "acdc",
+        "ACDC: cardiac MRI of 100 patients, with masks of both ventricles and the myocardium",
+        terms="Bernard et al. 2018; CC BY-NC-SA 4.0, non-commercial research only, citation "
+        "required. As prepared in github.com/HiLab-git/WSL4MIS",
+        obtain="run `evalbench data get acdc` (120 MB, from github.com/HiLab-git/WSL4MIS).",
+        layout="patientNNN_frameNN.h5, or .nii.gz beside _gt.nii.gz",
+        reader="acdc",
+        marker="patient[01][0-9][0-9]_frame[0-9][0-9]*",
+        members=ACDC_FILE,
+        url="https://raw.githubusercontent.com/HiLab-git/WSL4MIS/"
+        "a594da8d99a42860bf1dad7cea02bd168e3683b1/data/ACDC/ACDC_training_volumes/",
+        file_list="acdc.sha256",
+        generator="synthetic_hearts",
     ),
     Source(
         "voc",

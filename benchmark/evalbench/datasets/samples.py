@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 
 from evalbench.arrays import Array
 from evalbench.errors import UserError
+from evalbench.formats.reading import Reading
 from evalbench.formats.video import Video
 
 UNKNOWN = "?"  # the person in an image whose name does not say
@@ -83,6 +84,7 @@ class Listing:
     notes: tuple[str, ...] = ()  # what a reader of the board must be told
     series: list[Series] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # faults found without decoding
+    reading: Reading | None = None  # how a built-in data set's models must read new files
 
 
 def files_by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:

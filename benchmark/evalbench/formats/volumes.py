@@ -20,6 +20,7 @@ VOLUME_SUFFIXES = (".nii.gz", ".nii", *HDF5_SUFFIXES)
 IMAGE_KEY, LABEL_KEY = "image", "label"
 MAX_VOXELS, MAX_SLICES = 1 << 30, 10_000
 PERCENTILES = (0.5, 99.5)  # of a volume's intensities, which become black and white
+ROUND_UP = 0.5 + 2**-14  # a half rounds up even if float32 has left it slightly short
 THICK_SLICES = 2  # an axis with this many times the spacing of both others is the one to cut across
 MILLIMETRES = {1: 1000.0, 3: 0.001}  # by NIfTI's code for metres and micrometres; else 1
 
@@ -83,8 +84,17 @@ def chosen_planes(volume: Volume, reading: Reading) -> tuple[int, ...]:
 def read_slices(volume: Volume, reading: Reading) -> Array:
     """(slices, rows, columns, channels) uint8, scaled by the volume's own intensities."""
     chosen = chosen_planes(volume, reading)
-    planes = [_scaled(_voxels(volume, IMAGE_KEY, plane), reading) for plane in chosen]
+    planes = [scale_volume(_voxels(volume, IMAGE_KEY, plane), reading) for plane in chosen]
     return np.stack(planes * (reading.channels // len(planes)), -1)
+
+
+def read_intensities(volume: Volume) -> Array:
+    """(slices, rows, columns), as they are stored."""
+    if not volume.has_image or volume.planes > 1:
+        raise UserError(
+            f"{volume.path} does not hold one image volume. Replace it with a good copy."
+        )
+    return _voxels(volume, IMAGE_KEY, 0)
 
 
 def read_label_volume(path: Path, like: Volume | None = None) -> Array:
@@ -209,9 +219,12 @@ def _voxels(volume: Volume, key: str, plane: int) -> Array:
         return np.asarray(values).transpose(volume.axes)
 
 
-def _scaled(values: Array, reading: Reading) -> Array:
+def scale_volume(values: Array, reading: Reading) -> Array:
+    """To uint8."""
     black, white = reading.black, reading.white
     if white is None or not (reading.volumes or reading.clip):  # else it is a window, as for CT
+        if reading.white_percentile:
+            return _scaled_by_rank(values, reading.white_percentile)
         finite = values[np.isfinite(values)].astype(np.float32, copy=False)
         levels = np.percentile(finite, (*PERCENTILES, 0, 100)).tolist() if finite.size else [0] * 4
         black, white = levels[:2] if levels[0] < levels[1] else levels[2:]
@@ -219,6 +232,18 @@ def _scaled(values: Array, reading: Reading) -> Array:
         return np.zeros(values.shape, np.uint8)
     window = Reading(black=black, white=white)
     return np.stack([to_8_bits(one.astype(np.float32), window) for one in values])
+
+
+def _scaled_by_rank(values: Array, percentile: float) -> Array:
+    """The same pixels from a scanner's whole numbers as from any rescaled float32 copy of them."""
+    finite = values[np.isfinite(values)].astype(np.float32, copy=False)
+    ranks = (0, percentile, 100)
+    levels = np.percentile(finite, ranks, method="lower").tolist() if finite.size else [0] * 3
+    black, white = levels[0], levels[1] if levels[1] > levels[0] else levels[2]
+    factor, scaled = 255 / (white - black or 1), np.empty(values.shape, np.uint8)
+    for plane, one in zip(scaled, values, strict=True):
+        plane[:] = np.nan_to_num((one.astype(float) - black) * factor + ROUND_UP).clip(0, 255)
+    return scaled
 
 
 def _reoriented(values: Array, own: Volume, like: Volume) -> Array:

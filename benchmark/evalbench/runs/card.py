@@ -30,7 +30,7 @@ def store_card(plan: Plan) -> dict[str, object]:
     """Writes a few frames to check exports on. Returns the card."""
     problem, entry, files = plan.problem, plan.entry, plan.task.files
     card = Card(
-        Reading(channels=1 if problem.channels == 1 else 3, white=65535),
+        problem.dataset.reading or Reading(channels=1 if problem.channels == 1 else 3, white=65535),
         plan.task.class_names,
         method_file=Path(entry.target).name if entry.is_file else None,
         image_suffix=files.image_suffix if files else "_img",

@@ -9,7 +9,7 @@ from evalbench.errors import UserError
 from evalbench.files import is_locked
 from evalbench.runs.record import RECORD_FILE, read_record
 
-RUN_NAME = re.compile(r".+_(smoke|quick|paper)_seed\d+_[0-9a-f]{10}")
+RUN_NAME = re.compile(r".+_(smoke|quick|standard|paper)_seed\d+_[0-9a-f]{10}")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-BudgetName = Literal["smoke", "quick", "paper"]
+BudgetName = Literal["smoke", "quick", "standard", "paper"]
 EngineMode = Literal["tuned", "float32", "plain"]
 TASK_PREFIX = "task."
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from evalbench.schema import changed_fields
 
-BUDGET_NAMES = ("smoke", "quick", "paper")
+BUDGET_NAMES = ("smoke", "quick", "standard", "paper")
 MIN_SIDE, MAX_SIDE = 32, 2048
 
 

@@ -1,6 +1,7 @@
 """Which of the offered files make up a data set, and where each belongs in its folder."""
 
 import filecmp
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import groupby
@@ -53,6 +54,8 @@ def assemble(source: Source, offered: list[Offered]) -> Assembly:
             )
         files.setdefault(place, one.file)
         used.update(one.name.parents)
+    if not files:
+        raise _not_held(offered, f"{source.name} ({source.layout})")
     return Assembly(files, sorted({_largest_unused(name, used) for name in unused}))
 
 
@@ -91,6 +94,8 @@ def _marked_folders(source: Source, offered: list[Offered]) -> set[PurePosixPath
 
 
 def _place(source: Source, one: Offered, roots: set[PurePosixPath]) -> str | None:
+    if source.members:
+        return one.name.name if re.fullmatch(source.members, one.name.name) else None
     if one.is_loose or (source.companion and fnmatchcase(one.name.name, source.companion)):
         return one.name.name
     root = next((folder for folder in one.name.parents if folder in roots), None)

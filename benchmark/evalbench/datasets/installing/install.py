@@ -6,10 +6,12 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from evalbench.datasets.catalogue import Source, data_root, has_content
 from evalbench.datasets.installing.assembly import assemble, recognise
+from evalbench.datasets.installing.fetching import fetch, require_published
 from evalbench.errors import UserError, some
 from evalbench.files import locked, naming
 from evalbench.formats.archives import offered_files
@@ -23,8 +25,6 @@ EARLIER = "earlier-"  # before a data set's name, while its copy stands aside fo
 def download(
     source: Source, url: str | None, replace: bool, force: bool, progress: Progress
 ) -> Source:
-    import pooch
-
     if not (address := url or source.url):
         raise UserError(
             f"{source.name} cannot be downloaded without agreeing to its terms: {source.obtain}\n"
@@ -32,19 +32,9 @@ def download(
         )
     _require_room(source, replace, force)
     progress.say(f"Downloading {address}\nCredit and terms: {source.terms}")
-    pooch.get_logger().setLevel("WARNING")
     with _staging(progress) as staging:
-        try:
-            fetch = pooch.HTTPDownloader(progressbar=progress.shown, timeout=60, chunk_size=1 << 20)
-            archive = pooch.retrieve(
-                address, source.checksum, "download.tar", staging, downloader=fetch
-            )
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"The download of {address} failed, and nothing was installed: {error!s:.300}\n"
-                f"Try again, or fetch it another way and run: evalbench data add {source.name} PATH"
-            ) from None
-        return _install(source, [Path(archive)], staging, replace, force, progress)
+        fetched = fetch(source, address, staging, progress)
+        return _install(source, [fetched], staging, replace, force, progress, published=True)
 
 
 def add(
@@ -105,6 +95,7 @@ def _install(
     replace: bool,
     force: bool,
     progress: Progress,
+    published: bool = False,
 ) -> Source:
     offered = []
     for number, path in enumerate(paths):
@@ -128,7 +119,7 @@ def _install(
         else:
             with file.open("rb") as content, naming(copy / name), (copy / name).open("wb") as to:
                 shutil.copyfileobj(content, to)
-    _check(source, copy, progress)
+    _check(source, copy, published, progress)
     note_written(copy, assembly.files)
     _require_room(source, replace, force)  # again: files may have changed meanwhile
     if os.path.lexists(source.folder):
@@ -137,13 +128,18 @@ def _install(
     return source
 
 
-def _check(source: Source, copy: Path, progress: Progress) -> None:
+def _check(source: Source, copy: Path, published: bool, progress: Progress) -> None:
     try:
-        samples = [s for s in source.listing(copy).samples if any(map(Path.exists, s.files))]
-        if not samples:
+        if published:
+            require_published(source, copy)
+        listing = source.listing(copy)
+        samples = [sample for sample in listing.samples if any(map(Path.exists, sample.files))]
+        if not (samples or listing.series):
             raise UserError(f"There is no image of {source.name}.")
-        with progress.bar("Checking", len(samples)) as advance:
-            for _ in in_threads(lambda sample: sample.read(), samples):
+        total = len(samples) + sum(one.count for one in listing.series)
+        every = chain(samples, *(one.samples() for one in listing.series))
+        with progress.bar("Checking", total) as advance:
+            for _ in in_threads(lambda sample: sample.read(), every):
                 advance()
     except UserError as error:
         finding = str(error).replace(f"{copy.parent}{os.sep}", "")

@@ -173,6 +173,8 @@ def _without_copies(
 def _fixed_draw(task: FewLabelTask, dataset: Dataset, pool: list[int], seed: int) -> list[int]:
     if task.labelled_list:
         origin, ids = task.labelled_list, _listed(task, dataset, Path(task.labelled_list))
+    elif task.case_order and task.labels:
+        return _first_cases(task, dataset, pool, task.labels)
     elif seed < len(task.draws) and not dataset.synthetic:
         origin, ids = f"Seed {seed} of {task.name}", list(task.draws[seed])
         if task.labels not in (None, len(ids)):
@@ -186,6 +188,24 @@ def _fixed_draw(task: FewLabelTask, dataset: Dataset, pool: list[int], seed: int
             f"{dataset.name} data. Is the copy complete?"
         )
     return sorted({positions[sample] for sample in ids})
+
+
+def _first_cases(task: FewLabelTask, dataset: Dataset, pool: list[int], count: int) -> list[int]:
+    if not dataset.has_volumes:
+        raise UserError(f"{task.name}: case_order is for volumes. For images, give labelled_list.")
+    if count > len(task.case_order):
+        raise UserError(
+            f"{task.name} needs {count} labelled cases, but its case_order names "
+            f"{len(task.case_order)}. Choose fewer labels."
+        )
+    cases = set(task.case_order[:count])
+    drawn = [i for i in pool if dataset.groups[i] in cases and dataset.has_labels(i)]
+    if absent := sorted(cases - {dataset.groups[i] for i in drawn}):
+        raise UserError(
+            f"{task.name} labels {some(absent)}: not among the labelled training cases of this "
+            f"{dataset.name} data. Is the copy complete?"
+        )
+    return drawn
 
 
 def _listed(task: FewLabelTask, dataset: Dataset, file: Path) -> list[str]:

@@ -19,7 +19,7 @@ class Partition:
     pool: list[int]
     test: list[int]  # those that have a mask
     hash: str
-    val: list[int] = field(default_factory=list)  # likewise, of an official split
+    val: list[int] = field(default_factory=list)  # likewise, of a split that names them
     withheld: list[int] = field(default_factory=list)  # all of its validation and test images
     note: str | None = None
 
@@ -96,18 +96,19 @@ def _official(dataset: Dataset) -> Partition:
         for i, side in enumerate(dataset.splits)
         if side == "train" or (side is None and dataset.groups[i] not in held)
     ]
-    split_hash = digest(*(sorted(dataset.ids[i] for i in side) for side in (val, test)))
+    split_hash = _hash_of_sides(dataset, val, test)
     return Partition(
         pool, _labelled(dataset, test), split_hash, _labelled(dataset, val), val + test
     )
 
 
 def _by_group(task: FewLabelTask, dataset: Dataset) -> Partition:
-    if absent := sorted(set(task.test_people) - set(dataset.groups)):
-        raise UserError(
-            f"{task.name} tests on person {some(absent)}, of whom the {dataset.name} data has no "
-            f"image (it has {some(sorted(set(dataset.groups)), 10)}). Is the copy complete?"
-        )
+    for verb, people in (("tests", task.test_people), ("validates", task.val_people)):
+        if absent := sorted(set(people) - set(dataset.groups)):
+            raise UserError(
+                f"{task.name} {verb} on person {some(absent)}, of whom the {dataset.name} data has "
+                f"no image (it has {some(sorted(set(dataset.groups)), 10)}). Is the copy complete?"
+            )
     units = _units(task, dataset)
     pairs = list(zip(units, dataset.splits, strict=True))
     tested = set(task.test_people) or {person for person, split in pairs if split == "test"}
@@ -116,12 +117,22 @@ def _by_group(task: FewLabelTask, dataset: Dataset) -> Partition:
     if task.test_share:  # each unit on its own, so that adding images moves no other
         labelled = {unit for i, unit in enumerate(units) if dataset.has_labels(i)}
         tested = {unit for unit in labelled if seed_from("test", unit) / 2**63 < task.test_share}
-    pool = [i for i, unit in enumerate(units) if unit not in tested]
+    held = tested | set(task.val_people)
+    pool = [i for i, unit in enumerate(units) if unit not in held]
     test = _labelled(dataset, (i for i, unit in enumerate(units) if unit in tested))
     if not (pool and test):
         side, key = "test" if pool else "training", "share" if task.test_share else "people"
         raise UserError(f"{task.name} has no {side} images. Check its test_{key} and the data.")
-    return Partition(pool, test, digest(sorted(dataset.ids[i] for i in test)))
+    if not task.val_people:
+        return Partition(pool, test, _hash_of_sides(dataset, test))
+    withheld = [i for i, unit in enumerate(units) if unit in held]
+    if not (val := _labelled(dataset, (i for i in withheld if units[i] not in tested))):
+        raise UserError(f"{task.name} has no mask of its val_people. Name people who have some.")
+    return Partition(pool, test, _hash_of_sides(dataset, val, test), val, withheld)
+
+
+def _hash_of_sides(dataset: Dataset, *sides: list[int]) -> str:
+    return digest(*(sorted(dataset.ids[i] for i in side) for side in sides))
 
 
 def _units(task: FewLabelTask, dataset: Dataset) -> list[str]:

@@ -15,6 +15,9 @@ BUDGETS = {
     "quick": BudgetRule(
         (96, 96), steps=600, batch=8, backbone="resnet18", decay=0.25, train_limit=100
     ),
+    "standard": BudgetRule(
+        (128, 128), steps=3000, batch=8, backbone="resnet18", decay=0.25, train_limit=100
+    ),
     "paper": BudgetRule((512, 512), epochs=75, batch=8, backbone="resnet101"),
 }
 
