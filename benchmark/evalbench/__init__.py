@@ -3,21 +3,11 @@
 The jobs of the command line are functions here. Methods import `evalbench.kit`.
 """
 
-from evalbench.api.benchmarking import (
-    compare,
-    leaderboard,
-    list_data,
-    list_methods,
-    list_tasks,
-    report,
-    run,
-    speed,
-    submit,
-    sweep,
-    verify,
-)
+from evalbench.api.benchmarking import run, speed, sweep, verify
+from evalbench.api.boards import compare, leaderboard, report, submit
 from evalbench.api.data import add_data, get_data
 from evalbench.api.gaze import gaze_fixations, gaze_import, gaze_recorder, gaze_stats
+from evalbench.api.listing import list_data, list_methods, list_tasks
 from evalbench.api.models import export, predict
 from evalbench.api.own import check, new_method, new_task
 from evalbench.api.scoring import score

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalbench import schema
-from evalbench.api import PathLike
+from evalbench.api import PathLike, frame
 from evalbench.errors import UserError, some
 from evalbench.owned import staged, write_output
 from evalbench.progress import Progress
@@ -39,10 +39,7 @@ def gaze_stats(
         from evalbench.annotate.gaze_plot import distance_plot
 
         write_output(Path(out), distance_plot(Path(task).stem, rows), force)
-
-    import pandas
-
-    return pandas.DataFrame(rows)
+    return frame(rows)
 
 
 def gaze_fixations(

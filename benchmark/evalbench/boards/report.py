@@ -68,6 +68,7 @@ class Report:
         return self.found.damaged + ([] if self.pivot else self.absent)  # a pivot has its own notes
 
     def compare(self, first: str, second: str, by: str | None) -> list[dict[str, Any]]:
+        first, second = (Path(n).stem if n.endswith(".py") else n for n in (first, second))
         asked = {name.lower().partition("[")[0].partition("@")[0] for name in (first, second)}
         try:
             return compare(self.boards, first, second, by or self.view)

@@ -6,9 +6,10 @@ import typer
 from typer import Argument, Option
 
 from evalbench.api.data import add_data, get_data
+from evalbench.api.listing import describe
 from evalbench.cli import options
 from evalbench.cli.output import print_columns, print_json
-from evalbench.datasets.catalogue import SOURCES, describe_sources
+from evalbench.datasets.catalogue import SOURCES
 
 app = typer.Typer(help="See, download and install data sets.", no_args_is_help=True)
 
@@ -52,7 +53,7 @@ def add(
 @app.command("list")
 def list_data(as_json: options.Json = False) -> None:
     """Show which data sets are present, and how to get the rest."""
-    sources = describe_sources()
+    sources = describe("data")
     if as_json:
         print_json(sources)
         return

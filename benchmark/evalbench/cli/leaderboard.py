@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Option
 
+from evalbench.api.boards import read_report, save_report
 from evalbench.cli import options
 from evalbench.cli.output import warn
-from evalbench.owned import require_unchanged, write_output, write_outputs
 
 SUFFIXES = {".md": "md", ".csv": "csv", ".json": "json", ".tex": "latex", ".html": "html"}
 
@@ -37,10 +37,9 @@ def leaderboard(
     as_json: options.Json = False,
 ) -> None:
     """Rank your runs among the reference records."""
-    from evalbench.boards.report import Report
     from evalbench.cli.tables import table_text
 
-    report = Report.of(runs, task, reference, options.listed(metric), pivot)
+    report = read_report(task, runs, reference, metric, pivot)
     warn(report.warnings)
     report = report.published() if out or figures else report
     chosen = "json" if as_json else file_format or SUFFIXES.get(out.suffix.lower() if out else "")
@@ -54,16 +53,8 @@ def leaderboard(
         text = f"Nothing to show for {task} in {runs}. Start with evalbench run or sweep.\n"
     if out and chosen == "html" and (out.is_dir() or not out.suffix):
         out /= "index.html"
-    if out and figures:  # before either is written
-        require_unchanged(out.parent, [out.name], force)
-    if figures:
-        from evalbench.boards.charts import charts
-        from evalbench.boards.drawing import draw
-
-        plots = {f"{chart.name}.pdf": draw(chart, "pdf") for chart in charts(report.boards)}
-        write_outputs(figures, plots, force)
+    save_report(report, text, out, figures, force)
     if out:
-        write_output(out, text, force)
         print(f"Wrote {out}", file=sys.stderr)
     else:
         print(text, end="")

@@ -4,9 +4,12 @@ from typing import Annotated
 
 from typer import Argument
 
+from evalbench.api.listing import describe
 from evalbench.cli import options
 from evalbench.cli.output import print_columns, print_json
 from evalbench.errors import UserError, unknown
+
+ABOUT = {"tasks": "description", "methods": "summary"}  # the key that says what a row is
 
 
 def list_things(
@@ -14,18 +17,14 @@ def list_things(
     as_json: options.Json = False,
 ) -> None:
     """List the tasks and the methods."""
-    from evalbench.runs.methods import describe_methods
-    from evalbench.tasks.registry import describe_tasks
-
-    kinds = {"tasks": (describe_tasks, "description"), "methods": (describe_methods, "summary")}
-    if what and what.lower() not in kinds:
-        raise UserError(unknown("list", what, kinds))
-    chosen = {kind: kinds[kind][0]() for kind in ([what.lower()] if what else kinds)}
+    if what and what.lower() not in ABOUT:
+        raise UserError(unknown("list", what, ABOUT))
+    chosen = {kind: describe(kind) for kind in ([what.lower()] if what else ABOUT)}
     if as_json:
         print_json(chosen[what.lower()] if what else chosen)
         return
     for kind, rows in chosen.items():
-        columns = ("name", "track", kinds[kind][1])
+        columns = ("name", "track", ABOUT[kind])
         cells = [[str(row[column]) for column in columns] for row in rows]
         print_columns([kind[:-1].title(), "Track", "What it is"], cells)
         print()

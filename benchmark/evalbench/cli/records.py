@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from evalbench.api import benchmarking, boards
 from evalbench.cli import options
 from evalbench.cli.output import print_json, warn
-from evalbench.progress import Progress
 
 
 def compare(
@@ -25,18 +25,16 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Show A minus B, paired, with an interval over seeds and test samples, and a verdict."""
-    from evalbench.boards import compare as comparing
-    from evalbench.boards.report import Report
+    from evalbench.boards.compare import comparison_table
     from evalbench.cli.tables import table_text
 
-    report = Report.of(runs, task, reference, options.listed(metric))
+    report = boards.read_report(task, runs, reference, metric)
     warn(report.warnings)
-    names = (Path(name).stem if name.endswith(".py") else name for name in (first, second))
-    lines = report.compare(next(names), next(names), by)
+    lines = report.compare(first, second, by)
     if as_json:
         print_json(lines)
     else:
-        print(table_text(comparing.comparison_table(lines)), end="")
+        print(table_text(comparison_table(lines)), end="")
 
 
 def submit(
@@ -46,12 +44,10 @@ def submit(
     force: options.Force = False,
 ) -> None:
     """Check records, copy them into results/, and regenerate its README."""
-    from evalbench.boards import submission
-
     if check:
-        print(f"{submission.check_results(results)} records and their README are sound.")
+        print(f"{boards.check_submitted(results)} records and their README are sound.")
         return
-    written = submission.submit(runs or [], results, force)
+    written = boards.submit(*runs or [], results=results, force=force)
     print(*written, f"{len(written)} new records in {results}.", sep="\n")
 
 
@@ -68,12 +64,10 @@ def verify(
     as_json: options.Json = False,
 ) -> None:
     """Run a record again, with its thread count, and say whether the score comes back."""
-    from evalbench.runs import verify as verifying
-
-    given = {"data": data, "task": task, "method": method, "device": device}
     with redirect_stdout(sys.stderr):
-        stated = {name: value for name, value in given.items() if value}
-        result = verifying.verify(record, stated, tolerance, Progress(shown=True))
+        result = benchmarking.verify(
+            record, tolerance, progress=True, data=data, task=task, method=method, device=device
+        )
     if as_json:
         print_json(asdict(result))
     else:

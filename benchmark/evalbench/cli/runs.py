@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from evalbench.api import benchmarking
 from evalbench.cli import options
 from evalbench.cli.output import print_columns, print_json
 from evalbench.errors import UserError, some
@@ -19,9 +20,7 @@ app = typer.Typer(help="Look after the folder of runs.", no_args_is_help=True)
 @app.command("list")
 def list_runs(runs: options.Runs = options.DEFAULT_RUNS, as_json: options.Json = False) -> None:
     """Show every run's state, score and size."""
-    from evalbench.runs.housekeeping import stored_runs
-
-    found = stored_runs(runs)
+    found = benchmarking.list_runs(runs)
     if as_json:
         print_json([asdict(r) | {"name": r.folder.name, "folder": str(r.folder)} for r in found])
     else:
@@ -41,18 +40,11 @@ def clean(
     ] = False,
 ) -> None:
     """Remove smoke runs, and more if asked. Models for use and other finished runs always stay."""
-    from evalbench.runs.folder import foreign_files
-    from evalbench.runs.housekeeping import remove, to_clean
-
-    found = to_clean(runs, failed, interrupted)
-    theirs = {run: [] if force else foreign_files(run.folder) for run in found}
-    chosen = [run for run in found if not theirs[run]]
-    if not dry_run:
-        remove(chosen)
-    _print_runs(chosen, "would be removed" if dry_run else "removed")
-    if kept := [run.folder / name for run in found for name in theirs[run]]:
+    cleaning = benchmarking.clean_runs(runs, failed, interrupted, dry_run, force)
+    _print_runs(cleaning.chosen, "would be removed" if dry_run else "removed")
+    if kept := [folder / name for folder, names in cleaning.kept.items() for name in names]:
         raise UserError(
-            f"{len(found) - len(chosen)} runs were kept for files that evalbench did not write, or "
+            f"{len(cleaning.kept)} runs were kept for files that evalbench did not write, or "
             f"that changed since: {some(kept)}. Move those, or add --force to remove them too."
         )
 

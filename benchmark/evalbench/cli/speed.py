@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from evalbench.api.benchmarking import speed_rows
 from evalbench.cli import options
 from evalbench.cli.output import print_json
-from evalbench.progress import Progress
 
 
 def speed(
@@ -18,9 +18,9 @@ def speed(
 ) -> None:
     """Time steps beside plain PyTorch, and whole jobs at two sizes."""
     from evalbench.cli.tables import table_text
-    from evalbench.timing.table import measure, speed_tables
+    from evalbench.timing.table import speed_tables
 
-    rows = measure(only, device, Progress(shown=True))
+    rows = speed_rows(only, device, progress=True)
     if as_json:
         print_json(rows)
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evalbench.errors import UserError
 from evalbench.files import is_locked
+from evalbench.runs.folder import foreign_files
 from evalbench.runs.record import RECORD_FILE, read_record
 
 RUN_NAME = re.compile(r".+_(smoke|quick|standard|paper)_seed\d+_[0-9a-f]{10}")
@@ -23,17 +24,27 @@ class RunFolder:
     for_use: bool  # a model trained with --split all
 
 
+@dataclass(frozen=True)
+class Cleaning:
+    chosen: list[RunFolder]
+    kept: dict[Path, list[str]]  # by run: the files that evalbench did not write, or that changed
+
+
 def stored_runs(runs: Path) -> list[RunFolder]:
     """Only folders that evalbench named, so that nothing else of the user's is ever touched."""
     names = ((folder, RUN_NAME.fullmatch(folder.name)) for folder in sorted(runs.glob("*")))
     return [_look_at(f, name[1] == "smoke") for f, name in names if name and f.is_dir()]
 
 
-def to_clean(runs: Path, failed: bool, interrupted: bool) -> list[RunFolder]:
+def to_clean(runs: Path, failed: bool, interrupted: bool, force: bool) -> Cleaning:
     """Smoke runs always. A failure is evidence and a checkpoint is work, so those only if asked."""
     states = {"failed": failed, "damaged": failed, "interrupted": interrupted}
     idle = (run for run in stored_runs(runs) if run.state != "running")
-    return [run for run in idle if (run.smoke and not run.for_use) or states.get(run.state)]
+    found = [run for run in idle if (run.smoke and not run.for_use) or states.get(run.state)]
+    kept = {
+        run.folder: names for run in found if not force and (names := foreign_files(run.folder))
+    }
+    return Cleaning([run for run in found if run.folder not in kept], kept)
 
 
 def remove(runs: list[RunFolder]) -> None:
