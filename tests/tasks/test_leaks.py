@@ -136,6 +136,19 @@ def test_people_are_found_below_the_folders_of_a_split():
     assert [person_of(name, guess_person(names)) for name in names] == ["ann", "bob", "cy", "ann"]
 
 
+@pytest.mark.parametrize(
+    ("names", "rule"),
+    [
+        ("2007_000032 2007_000033 2011_003271", None),
+        ("train/2007_000032 train/2008_000002 val/2007_000033", None),
+        ("2001_000032 2001_000033 2007_000001", NAME_PREFIX),
+        ("2007_0032 2007_0033 2008_0001", NAME_PREFIX),
+    ],
+)
+def test_the_years_of_voc_are_not_people_but_other_numbers_are(names, rule):
+    assert guess_person(names.split()) == rule
+
+
 @pytest.mark.parametrize("name", ["24_01_31_7", "2024_01_31_7"])
 def test_a_date_is_not_a_numbered_person(name):
     files = Files(images="i", masks="m", person=NAME_PREFIX)

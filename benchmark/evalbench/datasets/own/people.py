@@ -15,6 +15,7 @@ CAMERA_PREFIXES = {"img", "image", "dsc", "dscn", "dscf", "pxl", "photo", "scree
 OUTSIDE = re.compile("^(val|test) images/")
 BELOW_SPLIT = "^[^/]+/([^/]+)/"
 DATE = re.compile(r"\d{2,4}([-_.])\d\d\1\d\d")
+VOC_NAME = re.compile(r"20(0[7-9]|1[0-2])_\d{6}")  # the year of a challenge, and a photo's number
 NUMBERED = re.compile(r"(\D*)(\d{1,18})(\D*)")
 
 
@@ -45,7 +46,9 @@ def folder_rule(ids: Iterable[str]) -> str:
 def guess_person(ids: Iterable[str], volumes: bool = False) -> str | None:
     """A rule that finds several people among labelled `ids`, and one for each."""
     names = list(ids)
-    for rule in (by_folder := folder_rule(names), NAME_PREFIX, *[FIRST_NUMBER] * volumes):
+    from_voc = all(VOC_NAME.match(name.rpartition("/")[2]) for name in names)
+    by_name = [] if from_voc else [NAME_PREFIX, *[FIRST_NUMBER] * volumes]
+    for rule in (by_folder := folder_rule(names), *by_name):
         people = {person_of(name, rule) for name in names}
         spellings = {str(person).casefold() for person in people}
         if None in people or all(side_of_folder(s) or s in CAMERA_PREFIXES for s in spellings):
