@@ -10,6 +10,7 @@ import pytest
 import evalbench
 from evalbench.boards.board import build_boards
 from evalbench.runs.collection import collect
+from evalbench.runs.methods import find_method
 from helpers import ROOT, start, write
 
 SCALED = """
@@ -142,6 +143,18 @@ def test_an_edit_is_seen_however_the_helper_is_imported(run, monkeypatch, helper
     for scale in "12":
         write(helper, f"SCALE = {scale}")
         assert run(file).record.tuning == scale
+
+
+def test_a_method_that_edits_the_path_is_run_once_to_find_its_code(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    write("lib/counted.py", "SCALE = 1")
+    lines = "import sys; sys.path.append('lib'); import os; os.mkdir(f'ran{len(os.listdir())}')"
+    entry = find_method(str(write("mine.py", f"{lines}\nimport counted")))
+    first = entry.code()
+    assert entry.code() == first and [file.stem for file in first.own_files] == ["mine", "counted"]
+    assert len(list(Path().glob("ran*"))) == 1
+    sys.path.remove("lib")
+    assert entry.code() == first
 
 
 def test_after_an_edit_is_undone_the_plain_name_is_the_present_codes(run, monkeypatch):

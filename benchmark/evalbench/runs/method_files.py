@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 MODULE_PREFIX = "evalbench_user_"
 EDITS_PATH = re.compile(rb"\bsys\.path\b|\baddsitedir\b")
 
+_path_after: dict[object, set[str]] = {}  # by a method's source: sys.path once it had run
+
 
 def class_in_file(file: Path, sources: list[Path]) -> "type[AnyMethod]":
     """Runs the file and the user's modules behind it afresh, so that an edit is never missed."""
@@ -43,9 +45,12 @@ def class_in_file(file: Path, sources: list[Path]) -> "type[AnyMethod]":
 
 def extend_import_path(sources: list[Path]) -> None:
     """A method that changes `sys.path` must run before what it imports can be found."""
-    if any(EDITS_PATH.search(source.read_bytes()) for source in sources):
+    contents = tuple((source, source.read_bytes()) for source in sources)
+    in_effect = contents in _path_after and _path_after[contents] <= set(sys.path)
+    if not in_effect and any(EDITS_PATH.search(content) for _, content in contents):
         with suppress(Exception):  # loading it for use reports the error, with the user's lines
             class_in_file(sources[0], sources)
+        _path_after[contents] = set(sys.path)
 
 
 def _forget_modules(sources: list[Path]) -> None:
