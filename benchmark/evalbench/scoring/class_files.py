@@ -17,33 +17,23 @@ from evalbench.datasets.meaning.survey import MaskSurvey, survey_masks
 from evalbench.errors import UserError, some
 from evalbench.formats.masks import code_text, parse_code
 from evalbench.metrics.classes import Case, ClassScores, measure_case
-from evalbench.metrics.metric import Metric
 from evalbench.metrics.registry import require_classes
 from evalbench.scoring.answer import named_scores
 from evalbench.scoring.class_mapping import (
-    REMEDY,
     ClassMapping,
     by_position,
     map_classes,
     mark_same_classes,
 )
+from evalbench.scoring.comparison import Comparison
 from evalbench.scoring.mask_pairs import Pairs, read_upright_codes, require_same_size
-from evalbench.scoring.score_options import ScoreOptions, cut_only_if_soft
+from evalbench.scoring.score_options import cut_only_if_soft
 from evalbench.threads import in_threads
 
 
-def score_classes(
-    pairs: Pairs,
-    options: ScoreOptions,
-    task: Legend | None,
-    legend: Legend | None,
-    metrics: list[Metric],
-    notes: list[str],
-) -> dict[str, Any]:
-    """`legend` is the predictions', and `task` says what is known of the truth."""
+def score_classes(job: Comparison) -> dict[str, Any]:
+    pairs, options, known, metrics = job.pairs, job.options, job.known, job.metrics
     true_paths, predicted_paths = zip(*pairs.values(), strict=True)
-    legend = None if options.pred_values else legend
-    known = task or legend
 
     def read_truth(cut: float | None) -> tuple[MaskSurvey, Marking, bool]:
         if known and not options.values:
@@ -62,19 +52,13 @@ def score_classes(
             f"({some(marking.values, 8)}), and --threshold makes two. Leave it out, or add "
             "--values 0,255 to cut the truth as well."
         )
-    stated = options.for_predictions()
-    if legend:
-        stated = Marking(values=legend_indices(legend, task, classes))
-    if len(stated.values) not in (0, classes):
-        raise UserError(
-            f"--pred-values lists {len(stated.values)} values, but the truth has {classes} classes "
-            f"({some(marking.values, 8)}). Give one for each, and list them all with --values."
-        )
+    values = job.predicted_values(marking.values)
+    stated = Marking(values=values) if job.legend else options.for_predictions()
     pred = survey_masks(predicted_paths, stated, trusted=True)
     if stated.values:
         mapping = by_position(pred, [parse_code(text) for text in stated.values], marking)
     else:
-        listed = options.values or (_values_of(task) if task else ())
+        listed = options.values or (_values_of(job.task) if job.task else ())
         mapping = map_classes(truth, marking, pred, [parse_code(text) for text in listed])
 
     names = [*marking.values, *map(code_text, mapping.extra)]
@@ -98,8 +82,8 @@ def score_classes(
         return measure_case(name, name, *read(pairs[name]), None, titles, metrics)
 
     result = ClassScores(list(in_threads(measured, list(pairs))), names)
-    notes += describe_marking(marking, False, known.classes if known else ())
-    notes += _describe(mapping, pred, names)
+    job.notes.extend(describe_marking(marking, False, known.classes if known else ()))
+    job.notes.extend(_describe(mapping, pred, names))
     scores = named_scores(metrics, [result.score(metric.name) for metric in metrics])
     by_class = result.by_class(metrics[0].name)
     return scores | {"images": len(pairs), **result.views, "classes": by_class}
@@ -162,17 +146,6 @@ def _read_known_truth(
 def _values_of(known: Legend) -> tuple[str, ...]:
     values = known.truth.values if known.truth else ()
     return values or tuple(map(str, range(len(known.classes))))
-
-
-def legend_indices(legend: Legend, task: Legend | None, classes: int) -> tuple[str, ...]:
-    """What marks each of the truth's classes in the masks that `predict` wrote."""
-    if len(legend.classes) != classes:
-        raise UserError(
-            f"The predictions have {len(legend.classes)} classes ({some(legend.classes, 8)}), "
-            f"numbered from 0, and the truth has {classes}. {REMEDY}"
-        )
-    names = task.classes if task and set(task.classes) == set(legend.classes) else legend.classes
-    return tuple(str(legend.classes.index(name)) for name in names)
 
 
 def _require_order_holds(

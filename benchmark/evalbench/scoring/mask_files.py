@@ -11,6 +11,7 @@ from evalbench.datasets.own.volumes import holds_volumes
 from evalbench.errors import UserError
 from evalbench.metrics.registry import find_metrics, require_trusted, trust
 from evalbench.scoring.class_files import score_classes
+from evalbench.scoring.comparison import Comparison
 from evalbench.scoring.mask_pairs import pair_masks
 from evalbench.scoring.object_files import score_objects
 from evalbench.scoring.score_options import ScoreOptions
@@ -41,8 +42,10 @@ def score_files(
     legend, truths_legend = (_legend(folder, instances) for folder in (predictions, truth))
     if truths_legend:  # corrected predictions hold indices, whatever the task's masks do
         task = replace(truths_legend, truth=Marking())
+    if options.pred_values and not instances:
+        legend = None
     score = score_volumes if volumes else score_objects if instances else score_classes
-    return score(pairs, options, task, legend, metrics, notes) | {"notes": notes}
+    return score(Comparison(pairs, options, task, legend, metrics, notes)) | {"notes": notes}
 
 
 def _masks_in(folder: Path) -> Path:

@@ -15,7 +15,6 @@ from evalbench.datasets.meaning.decision import (
 )
 from evalbench.datasets.meaning.doubtful_values import require_clear_parts, require_no_strays
 from evalbench.datasets.meaning.labelling import colours_numbered, object_labels, void_codes
-from evalbench.datasets.meaning.legend import Legend
 from evalbench.datasets.meaning.marking import NO_VOID, Marking
 from evalbench.datasets.meaning.marks import VOC_VOID_COLOUR, WHITES, is_in_sequence
 from evalbench.datasets.meaning.survey import MaskSurvey, survey_masks
@@ -26,9 +25,10 @@ from evalbench.metrics.metric import Metric
 from evalbench.metrics.overlap import dice_from_iou
 from evalbench.metrics.registry import ALWAYS, DICE, require_classes
 from evalbench.scoring.answer import named_scores
-from evalbench.scoring.mask_pairs import Pairs, read_upright_codes, require_same_size
+from evalbench.scoring.comparison import Comparison
+from evalbench.scoring.mask_pairs import read_upright_codes, require_same_size
 from evalbench.scoring.matching import CLEAR_IOU, METRICS, find_overlaps
-from evalbench.scoring.score_options import MatchRule, ScoreOptions, cut_only_if_soft
+from evalbench.scoring.score_options import MatchRule, cut_only_if_soft
 from evalbench.threads import in_threads
 
 ID_SHARE = 0.9  # of the total IoU by overlap; ids that reach less do not correspond
@@ -46,19 +46,11 @@ class Matched:
     renumbered: bool  # some object is clearly predicted under another id
 
 
-def score_objects(
-    pairs: Pairs,
-    options: ScoreOptions,
-    task: Legend | None,
-    legend: Legend | None,
-    metrics: list[Metric],
-    notes: list[str],
-) -> dict[str, Any]:
-    """`legend` is the predictions', and `task` says what is known of the truth."""
+def score_objects(job: Comparison) -> dict[str, Any]:
+    pairs, options, metrics, notes = job.pairs, job.options, job.metrics, job.notes
     require_classes(metrics, ())
     true_paths, predicted_paths = zip(*pairs.values(), strict=True)
-    known = task or legend
-    trained = known.truth if known else None
+    trained = job.known.truth if job.known else None
     truth, marking = cut_only_if_soft(
         lambda cut: _read_truth(true_paths, replace(options, threshold=cut), trained),
         trained.threshold if trained and options.threshold is None else options.threshold,
@@ -71,7 +63,7 @@ def score_objects(
         pred = survey_masks(predicted_paths, stated, trusted and cut == options.threshold)
         return pred, _pred_marking(pred, marking, bool(options.pred_objects), trusted)
 
-    if legend and not options.pred_objects:
+    if job.legend and not options.pred_objects:
         pred_marking, has_colours = Marking(void=NO_VOID), False
     else:
         pred, pred_marking = (
@@ -101,7 +93,9 @@ def score_objects(
     numbered = "components" not in (marking.objects, pred_marking.objects)
     numbered &= has_colours or not _in_colour(truth)
     asked = options.match
-    rule, reason = (asked, "as asked") if asked else _choose_rule(images, numbered, bool(legend))
+    rule, reason = (
+        (asked, "as asked") if asked else _choose_rule(images, numbered, bool(job.legend))
+    )
     notes += describe_marking(marking, instances=True)
     if pred_marking.objects == "components":
         notes.append("Each separate part of a prediction is taken as an object.")

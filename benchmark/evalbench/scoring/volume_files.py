@@ -16,30 +16,19 @@ from evalbench.errors import UserError, some
 from evalbench.formats.masks import distinct, parse_code
 from evalbench.formats.volumes import open_volume, read_label_volume
 from evalbench.metrics.classes import Case, ClassScores, measure_case
-from evalbench.metrics.metric import Metric
 from evalbench.metrics.registry import require_classes
 from evalbench.scoring.answer import named_scores
-from evalbench.scoring.class_files import legend_indices
-from evalbench.scoring.mask_pairs import Pairs
-from evalbench.scoring.score_options import ScoreOptions
+from evalbench.scoring.comparison import Comparison
 from evalbench.threads import in_threads
 
 BINARY = ([0, 1], [0, 255])  # two ways of saving one mask
 
 
-def score_volumes(
-    pairs: Pairs,
-    options: ScoreOptions,
-    task: Legend | None,
-    legend: Legend | None,
-    metrics: list[Metric],
-    notes: list[str],
-) -> dict[str, Any]:
-    """`legend` is the predictions', and `task` says what is known of the truth."""
+def score_volumes(job: Comparison) -> dict[str, Any]:
+    pairs, options, metrics, notes = job.pairs, job.options, job.metrics, job.notes
     volumes = {name: open_volume(truth) for name, (truth, _) in pairs.items()}
     paths = [volume.path for volume in volumes.values()]
-    legend = None if options.pred_values else legend
-    known = task or legend or Legend(classes=())
+    known = job.known or Legend(classes=())
     trained, folder = known.truth or Marking(), str(paths[0].parent)
     stated = Files(images=folder, masks=folder, threshold=options.threshold)
     stated = replace(
@@ -47,12 +36,7 @@ def score_volumes(
     )
     marking, classes = decide_volume_classes(stated, paths, known.classes, notes)
     require_classes(metrics, classes)
-    listed = legend_indices(legend, task, len(classes)) if legend else options.pred_values
-    if len(listed) not in (0, len(classes)):
-        raise UserError(
-            f"--pred-values lists {len(listed)} values, but the truth has {len(classes)} classes "
-            f"({some(marking.values, 8)}). Give one for each, and list them all with --values."
-        )
+    listed = job.predicted_values(marking.values)
     unknown = [volume.path for volume in volumes.values() if not volume.spacing]
     if unknown and any(metric.info(True) != metric.info(False) for metric in metrics):
         notes.append(f"Distances are in voxels, for lack of a spacing in {some(unknown)}.")
