@@ -39,7 +39,7 @@ from evalbench.runs.plan import open_problem
 from evalbench.supervision import PromptInfo, Supervision
 from evalbench.tasks.registry import find_task
 from helpers import record, rings, store, with_palette, write_eyes
-from prompts.test_tracker_formats import bids, smi
+from tracker_files import bids, smi
 
 TOKEN = re.compile(rb'"[^"\n]*"|-?[\w.]+')
 ODD_VALUES = [

@@ -3,18 +3,20 @@
 import ast
 import hashlib
 import importlib.util
+import pkgutil
 import sys
 import types
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from evalbench.errors import UserError
+from evalbench.errors import UserError, unknown
 from evalbench.hashing import digest
 
 if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
+    from importlib.metadata import EntryPoint, EntryPoints
 
 PACKAGE = Path(__file__).parent
 
@@ -119,12 +121,15 @@ def _is_inert(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def run_file(file: Path, prefix: str) -> types.ModuleType:
-    """Executes a file that the user has named, as a module whose name starts with `prefix`."""
+def run_file(file: Path, prefix: str, copy: Path | None = None) -> types.ModuleType:
+    """Executes a file that the user has named, as a module whose name starts with `prefix`.
+
+    A `copy` is run in its place, and still finds the data that lie beside `file`.
+    """
     module = types.ModuleType(prefix + digest(str(file)))
     module.__file__ = str(file)
     sys.modules[module.__name__] = module  # dataclasses look their module up
-    exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
+    exec(compile((copy or file).read_bytes(), file, "exec"), module.__dict__)
     return module
 
 
@@ -136,6 +141,34 @@ def module_file(module: str) -> Path:
 
 
 def plug_ins(group: str) -> "list[EntryPoint]":
+    return sorted(_entry_points().select(group=group), key=lambda point: point.name)
+
+
+def registered(kind: str) -> "dict[str, EntryPoint]":
+    """The tracks, domains or metrics that packages add, by lower-case name."""
+    return {point.name.lower(): point for point in plug_ins(f"evalbench.{kind}s")}
+
+
+def find_plug_in(kind: str, name: str, built_in: Iterable[str]) -> "EntryPoint":
+    points = registered(kind)
+    if name.lower() not in points:
+        raise UserError(unknown(kind, name, [*built_in, *points]))
+    return points[name.lower()]
+
+
+@cache
+def _entry_points() -> "EntryPoints":
+    """Finding them reads a file of every installed package, so all groups share one search."""
     from importlib.metadata import entry_points
 
-    return sorted(entry_points(group=group), key=lambda point: point.name)
+    return entry_points()
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """The function `module:name`, imported when it is first called."""
+
+    target: str
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return pkgutil.resolve_name(self.target)(*arguments, **keywords)

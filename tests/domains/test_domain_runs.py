@@ -2,6 +2,7 @@
 
 import json
 import os
+from importlib.metadata import EntryPoint, EntryPoints
 from pathlib import Path
 
 import numpy as np
@@ -200,8 +201,9 @@ def sonar(monkeypatch, tmp_path):
     package = tmp_path.name  # one of its own for each test, as imports are cached
     write(f"site/{package}/__init__.py", "from . import helper\n" + LAB.replace("\n    ", "\n"))
     monkeypatch.syspath_prepend(tmp_path / "site")
-    points = {"sonar": f"{package}:Sonar", "lost": f"{package}:Lost", "odd": f"{package}:helper"}
-    monkeypatch.setattr("evalbench.domains.registry._registered", lambda: points)
+    names = {"sonar": "Sonar", "lost": "Lost", "odd": "helper"}
+    points = [EntryPoint(n, f"{package}:{what}", "evalbench.domains") for n, what in names.items()]
+    monkeypatch.setattr("evalbench.source._entry_points", lambda: EntryPoints(points))
     return write(f"site/{package}/helper.py", "GAIN = 1")
 
 

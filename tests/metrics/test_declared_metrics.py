@@ -3,7 +3,7 @@
 import csv
 import json
 from dataclasses import replace
-from importlib.metadata import EntryPoint
+from importlib.metadata import EntryPoint, EntryPoints
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -115,11 +115,16 @@ def test_a_faulty_metric_gives_a_message(cli, metrics, source, words):
     assert cli("run --method hull --budget smoke --data synthetic --task", file).refuses(words)
 
 
-def test_a_package_registers_a_metric(monkeypatch):
-    monkeypatch.syspath_prepend(write("site/area_metric.py", AREA).parent)
-    point = EntryPoint("area", "area_metric:AREA", "evalbench.metrics")
-    monkeypatch.setattr(registry, "_registered", lambda: {"area": point})
-    assert evalbench.run(task(["area"], extends="cellpose"), "hull", **SMOKE).score >= 1000
+def test_a_package_registers_a_metric_whose_hash_covers_its_helpers(monkeypatch):
+    write("site/area_lab/__init__.py", ""), write("site/area_lab/helper.py", "GAIN = 1")
+    write("site/area_lab/area.py", AREA + "    from . import helper")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    point = EntryPoint("area", "area_lab.area:AREA", "evalbench.metrics")
+    monkeypatch.setattr("evalbench.source._entry_points", lambda: EntryPoints([point]))
+    run = evalbench.run(task(["area"], extends="cellpose"), "hull", **SMOKE)
+    assert run.score >= 1000 and registry.find_metric("area").code == run.record.info.code
+    write("site/area_lab/helper.py", "GAIN = 2")
+    assert registry.find_metric("area").code != run.record.info.code
 
 
 def test_the_manuals_metric_scores_files():

@@ -140,6 +140,25 @@ def test_failures_and_edits_stop_nothing_else(cli, inp):
     assert "not today" in Path(raised["log"]).read_text() and "died (9)" in died["error"]
 
 
+@pytest.mark.parametrize("spoil", ["write_text('raise SystemExit')", "unlink(missing_ok=True)"])
+def test_a_sweep_runs_a_metrics_file_as_it_found_it(cli, kvasir, spoil):
+    source = f"""
+        from pathlib import Path
+        from evalbench.metrics import Metric
+
+        def measure(truth, predicted, spacing):
+            Path(__file__).{spoil}
+            return float(Path(__file__).with_name("beside.txt").read_text())
+
+        METRIC = Metric("mine", measure)
+    """
+    write("own/mine.py", source), write("own/beside.txt", "7")
+    write("own/task.toml", 'extends = "kvasir-gaze"\nmetrics = ["mine.py"]')
+    line = f"{SMOKE} --task own/task.toml --metric own/mine.py --method hull,grabcut --seeds 1"
+    summary = cli(f"{line} --jobs 1 --data", kvasir).json
+    assert [run["score"] for run in summary["completed"]] == [7, 7]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_stopping_a_sweep_leaves_no_orphan(cli, inp, how):

@@ -18,6 +18,9 @@ T = TypeVar("T")
 app = typer.Typer(help="Record, import and look at gaze.", no_args_is_help=True)
 SHOWN_DISTANCES = (0, 5, 10, 20, 50)
 NUMBERS = ("screen_mm", "distance_mm", "pixels_per_degree", "min_confidence")
+# The options that go to the api by name: what a file may not say, and what its trials show.
+ANSWERS = ("screen", *NUMBERS, "columns", "time_unit", "units", "origin", "valid_values")
+MATCHING = ("placement", "image", "trials", "assign", "annotator")
 
 Screen = Annotated[str | None, Option(metavar="1920x1080", help="In pixels.")]
 ScreenMm = Annotated[str | None, Option(metavar="MM", help="The screen's width.")]
@@ -46,6 +49,7 @@ MinConfidence = Annotated[
 
 @app.command()
 def fixations(
+    context: typer.Context,
     file: Annotated[Path, Argument(help="A tracker's export, or a recording.")],
     screen: Screen = None,
     screen_mm: ScreenMm = None,
@@ -62,25 +66,15 @@ def fixations(
     ] = None,
 ) -> None:
     """Print a file's I-VT fixations as CSV."""
-    given = _answers(
-        screen,
-        screen_mm,
-        distance_mm,
-        pixels_per_degree,
-        min_confidence,
-        columns,
-        time_unit,
-        units,
-        origin,
-        valid_values,
-    )
     filtering: dict[str, object] = {**options.pairs(settings)}
+    given = {key: context.params[key] for key in ANSWERS}
     table = _asking(lambda known: gaze.gaze_fixations(file, filtering, True, **known), given)
     print(table.to_csv(index=False, lineterminator="\n"), end="")
 
 
 @app.command("import")
 def import_files(
+    context: typer.Context,
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Trackers' exports.")],
     task: Annotated[str, Option(help="The prompt task whose images were shown.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder of recordings.")],
@@ -110,25 +104,7 @@ def import_files(
     as_json: options.Json = False,
 ) -> None:
     """Turn trackers' files into recordings of a task's objects."""
-    given = _answers(
-        screen,
-        screen_mm,
-        distance_mm,
-        pixels_per_degree,
-        min_confidence,
-        columns,
-        time_unit,
-        units,
-        origin,
-        valid_values,
-    )
-    given |= {
-        "placement": placement,
-        "image": image,
-        "trials": trials,
-        "assign": assign,
-        "annotator": annotator,
-    }
+    given = {key: context.params[key] for key in (*ANSWERS, *MATCHING)}
     result = _asking(
         lambda known: gaze.gaze_import(
             *files, task=task, out=out, data=data, progress=True, force=force, **known
@@ -216,11 +192,6 @@ def stats(
     ]
     print_columns(header, cells, range(2, len(header)))
     print(f"Source: {rows[0]['source']}. Seconds and count are means for each object.")
-
-
-def _answers(*texts: str | None) -> dict[str, str | None]:
-    keys = ("screen", *NUMBERS, "columns", "time_unit", "units", "origin", "valid_values")
-    return dict(zip(keys, texts, strict=True))
 
 
 def _asking(job: Callable[[dict[str, Any]], T], given: dict[str, str | None]) -> T:

@@ -1,12 +1,11 @@
 """Finding a domain by name. Nothing here imports anything heavy until a domain is loaded."""
 
-from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from evalbench.errors import UserError, unknown
+from evalbench.errors import UserError
 from evalbench.hashing import digest
-from evalbench.source import package_hash, plug_ins
+from evalbench.source import find_plug_in, package_hash
 
 if TYPE_CHECKING:
     from evalbench.domains.domain import Domain
@@ -20,11 +19,7 @@ BUILT_IN = {
 
 def require_domain(name: str) -> str:
     """Its module:Class. It is built in, or a package registers it under `evalbench.domains`."""
-    if name in BUILT_IN:
-        return BUILT_IN[name]
-    if name not in _registered():
-        raise UserError(unknown("domain", name, [*BUILT_IN, *_registered()]))
-    return _registered()[name]
+    return BUILT_IN.get(name) or find_plug_in("domain", name, BUILT_IN).value
 
 
 def find_domain(name: str) -> "type[Domain]":
@@ -44,8 +39,3 @@ def domain_code(name: str) -> str:
     """Changes with the name and, for a package's domain, with the code that the package runs."""
     target = require_domain(name)
     return name if name in BUILT_IN else digest(target, package_hash(target.partition(":")[0]))
-
-
-@cache
-def _registered() -> dict[str, str]:
-    return {point.name: point.value for point in plug_ins("evalbench.domains")}

@@ -1,40 +1,39 @@
 """Finding a metric: built in, in a user's file, or registered by a package."""
 
 import math
+import os
 import shlex
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalbench.errors import UserError, some, unknown
 from evalbench.files import cache_folder, write_atomically
 from evalbench.hashing import digest
-from evalbench.metrics.metric import MILLIMETRES, PERCENT, PIXELS, Measure, Metric, Spacing
-from evalbench.source import code_hash, module_file, plug_ins, run_file
+from evalbench.metrics.metric import MILLIMETRES, PERCENT, PIXELS, Metric, Spacing
+from evalbench.source import Lazy, code_hash, package_hash, registered, run_file
 
 if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
-
     from evalbench.arrays import Array
 
+FROZEN_VARIABLE = "EVALBENCH_FROZEN_METRICS"  # the folder of a sweep's copies of metrics' files
 
-def _lazily(module: str, function: str) -> Measure:
-    """The measures bring NumPy, which listing tasks does not wait for."""
-    return lambda *pair: getattr(import_module(f"evalbench.metrics.{module}"), function)(*pair)
-
-
-IOU = Metric("iou", _lazily("overlap", "iou"), "IoU", PERCENT)
-DICE = Metric("dice", _lazily("overlap", "dice"), "Dice", PERCENT)
-HD95 = Metric("hd95", _lazily("distances", "hd95"), "HD95", MILLIMETRES, lower_is_better=True)
-ASD = Metric("asd", _lazily("distances", "asd"), "ASD", MILLIMETRES, lower_is_better=True)
+# The measures bring NumPy, which listing tasks does not wait for.
+IOU = Metric("iou", Lazy("evalbench.metrics.overlap:iou"), "IoU", PERCENT)
+DICE = Metric("dice", Lazy("evalbench.metrics.overlap:dice"), "Dice", PERCENT)
+HD95 = Metric(
+    "hd95", Lazy("evalbench.metrics.distances:hd95"), "HD95", MILLIMETRES, lower_is_better=True
+)
+ASD = Metric(
+    "asd", Lazy("evalbench.metrics.distances:asd"), "ASD", MILLIMETRES, lower_is_better=True
+)
 PUPIL_ERROR = Metric(
     "pupil_centre_error",
-    _lazily("pupil", "centre_error"),
+    Lazy("evalbench.metrics.pupil:centre_error"),
     "Pupil-centre error",
     PIXELS,
     lower_is_better=True,
@@ -56,22 +55,39 @@ def is_file(reference: str) -> bool:
 
 
 def metric_names() -> list[str]:
-    return [*BUILT_IN, *_registered()]
+    return [*BUILT_IN, *registered("metric")]
 
 
 def require_known(reference: str) -> None:
     """Without running anybody's code."""
     if is_file(reference):
-        if not Path(reference).is_file():
+        if not _source(reference).is_file():
             raise UserError(f"The metric's file {reference} does not exist.")
-    elif reference.lower() not in BUILT_IN and reference.lower() not in _registered():
+    elif reference.lower() not in BUILT_IN and reference.lower() not in registered("metric"):
         hint = unknown("metric", reference, metric_names())
         raise UserError(f"{hint} For a metric of your own, name its .py file.")
 
 
 def identity(reference: str) -> str:
     """What makes it the same metric on another machine."""
-    return code_hash([Path(reference)]) if is_file(reference) else reference.lower()
+    return code_hash([_source(reference)]) if is_file(reference) else reference.lower()
+
+
+def freeze_files(references: Iterable[str], folder: Path) -> dict[str, str]:
+    """Copy the metrics' files. Under the variables that it returns, the copies are run."""
+    for reference in set(filter(is_file, references)):
+        write_atomically(folder / _place_hash(reference), Path(reference).read_bytes())
+    return {FROZEN_VARIABLE: str(folder)}
+
+
+def _source(reference: str) -> Path:
+    folder = os.environ.get(FROZEN_VARIABLE)
+    copy = Path(folder, _place_hash(reference)) if folder else None
+    return copy if copy and copy.exists() else Path(reference)
+
+
+def _place_hash(reference: str) -> str:
+    return digest(str(Path(reference).resolve()))
 
 
 def find_metrics(references: Iterable[str]) -> list[Metric]:
@@ -101,7 +117,7 @@ def require_trusted(references: Iterable[str]) -> None:
 
 
 def _trust_mark(reference: str) -> Path:
-    return cache_folder() / "metrics-named" / digest(str(Path(reference).resolve()))
+    return cache_folder() / "metrics-named" / _place_hash(reference)
 
 
 def find_metric(reference: str) -> Metric:
@@ -121,24 +137,19 @@ def require_classes(metrics: Iterable[Metric], classes: Sequence[str]) -> None:
             )
 
 
-@cache
-def _registered() -> "dict[str, EntryPoint]":
-    return {point.name.lower(): point for point in plug_ins("evalbench.metrics")}
-
-
 def _in_package(name: str) -> Metric:
-    point = _registered()[name]
+    point = registered("metric")[name]
     with _blaming(point.value):
         metric = point.load()
     if not (isinstance(metric, Metric) and metric.name == name):
         raise UserError(f"{point.value} must be an evalbench.metrics.Metric named {name}.")
-    return _checked(metric, point.value, code_hash([module_file(point.module)]))
+    return _checked(metric, point.value, package_hash(point.module))
 
 
 @cache
 def _in_file(file: Path, code: str) -> Metric:
     with _blaming(str(file)):
-        module = run_file(file, "evalbench_metric_")
+        module = run_file(file, "evalbench_metric_", _source(str(file)))
     found = {id(one): one for one in vars(module).values() if isinstance(one, Metric)}
     own = [metric for metric in found.values() if metric not in BUILT_IN.values()]
     if len(own) != 1:

@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from evalbench.hashing import digest
+from evalbench.metrics.registry import freeze_files
 from evalbench.runs import environment
 from evalbench.runs.collection import REFERENCE_VARIABLE, reference_folder
 from evalbench.runs.methods import PACKAGES
@@ -35,7 +36,9 @@ def freeze(plans: list[Plan], folder: Path) -> tuple[list[Job], dict[str, str]]:
         name = plan.folder.name
         jobs.append(Job(json.dumps(asdict(spec)), name, plan.folder.resolve() / "log.txt"))
     path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+    metrics = (reference for plan in plans for reference in plan.task.metrics)
     return jobs, {
+        **freeze_files(metrics, source / "metric-files"),
         "PYTHONPATH": path,
         environment.COMMIT_VARIABLE: environment.commit() or "",
         REFERENCE_VARIABLE: str(reference_folder()),

@@ -1,13 +1,12 @@
 """A track: one way of giving a method human effort. Imports nothing heavy."""
 
 from collections.abc import Iterable
-from functools import cache
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from evalbench.errors import UserError, unknown
-from evalbench.source import package_hash, plug_ins
+from evalbench.errors import UserError
+from evalbench.source import find_plug_in, package_hash, registered
 from evalbench.tasks.budgets import BudgetRule
 from evalbench.tasks.task import Task
 
@@ -28,13 +27,17 @@ if TYPE_CHECKING:
     from evalbench.tasks.problem import Problem, Split
 
 TaskT = TypeVar("TaskT", bound=Task)
-BUILT_IN = {"few-label": "evalbench.tracks.few_label", "prompt": "evalbench.tracks.prompt"}
+BUILT_IN = {
+    "few-label": "evalbench.tracks.few_label:TRACK",
+    "prompt": "evalbench.tracks.prompt:TRACK",
+}
 
 
 class Track(Generic[TaskT]):
     """All that the rest of the suite may ask of a track. Only `task_type` and `problem` are needed.
 
     Listing tasks loads every track, so methods import what is heavy when they are called.
+    `source.Lazy` does that for one that is a function of another module.
     """
 
     task_type: type[TaskT]
@@ -91,12 +94,8 @@ class Track(Generic[TaskT]):
 
 def find_track(name: str) -> Track[Any]:
     """A built-in track, or one that a package registers under `evalbench.tracks`."""
-    if name in BUILT_IN:
-        track: Track[Any] = import_module(BUILT_IN[name]).TRACK
-    elif name in _registered():
-        track = _registered()[name]
-    else:
-        raise UserError(unknown("track", name, [*BUILT_IN, *_registered()]))
+    target = BUILT_IN.get(name) or find_plug_in("track", name, BUILT_IN).value
+    track: Track[Any] = resolve_name(target)
     return track
 
 
@@ -107,9 +106,4 @@ def track_code(name: str) -> str:
 
 def track_of_record(name: str) -> Track[Any]:
     """A record from elsewhere may be of a track that is not installed. It still has a board."""
-    return find_track(name) if name in BUILT_IN or name in _registered() else Track()
-
-
-@cache
-def _registered() -> dict[str, Track[Any]]:
-    return {point.name: point.load() for point in plug_ins("evalbench.tracks")}
+    return find_track(name) if name in BUILT_IN or name.lower() in registered("track") else Track()

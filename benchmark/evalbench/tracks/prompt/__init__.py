@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalbench.source import Lazy
 from evalbench.tasks.budgets import BudgetRule
 from evalbench.tasks.track import Track
 from evalbench.tracks.prompt.task import PromptTask
 
 if TYPE_CHECKING:
     from evalbench.boards.board import Board
-    from evalbench.boards.charts import Chart
-    from evalbench.boards.family import Family
-    from evalbench.boards.table import Table
+    from evalbench.boards.charts import Chart as Chart
+    from evalbench.boards.family import Family as Family
+    from evalbench.boards.table import Table as Table
     from evalbench.datasets.cache import Dataset
-    from evalbench.datasets.samples import Listing
-    from evalbench.inference.export import Exported
-    from evalbench.inference.predict import Prediction
-    from evalbench.inference.trained import Trained
-    from evalbench.owned import Staging
+    from evalbench.datasets.samples import Listing as Listing
+    from evalbench.inference.export import Exported as Exported
+    from evalbench.inference.predict import Prediction as Prediction
+    from evalbench.inference.trained import Trained as Trained
+    from evalbench.owned import Staging as Staging
     from evalbench.progress import Progress
-    from evalbench.tasks.drafting import Draft
+    from evalbench.tasks.drafting import Draft as Draft
     from evalbench.tasks.problem import Split
     from evalbench.tracks.prompt.problem import PromptProblem
 
@@ -32,6 +31,13 @@ class PromptTrack(Track[PromptTask]):
     trial_task, timed_task = "cellpose", "pascal-mini"
     samples, groups = "objects", "images"
     seeds_share_data = True
+
+    select = Lazy(f"{__name__}.objects:select_images")
+    draft = Lazy(f"{__name__}.drafting:complete")
+    prediction = Lazy(f"{__name__}.predicting:prediction")
+    export = Lazy(f"{__name__}.export:export")
+    charts = Lazy(f"{__name__}.charts:charts")
+    paper_tables = Lazy(f"{__name__}.paper_tables:paper_tables")
 
     def problem(
         self,
@@ -45,38 +51,6 @@ class PromptTrack(Track[PromptTask]):
         from evalbench.tracks.prompt.problem import PromptProblem
 
         return PromptProblem(task, dataset, rule, seed, split, progress)
-
-    def select(self, task: PromptTask, listing: Listing) -> Listing:
-        from evalbench.tracks.prompt.objects import select_images
-
-        return select_images(task, listing)
-
-    def draft(self, draft: Draft) -> None:
-        from evalbench.tracks.prompt.drafting import complete
-
-        complete(draft)
-
-    def prediction(
-        self, model: Trained, inputs: dict[str, Path], prompts: Path | None, progress: Progress
-    ) -> Prediction:
-        from evalbench.tracks.prompt.predicting import prediction
-
-        return prediction(model, inputs, prompts, progress)
-
-    def export(self, exact: Trained, usual: Trained, file: Path, staging: Staging) -> Exported:
-        from evalbench.tracks.prompt.export import export
-
-        return export(exact, usual, file, staging)
-
-    def charts(self, family: Family) -> Iterable[Chart]:
-        from evalbench.tracks.prompt.charts import charts
-
-        return charts(family)
-
-    def paper_tables(self, family: Family) -> Iterable[Table]:
-        from evalbench.tracks.prompt.paper_tables import paper_tables
-
-        return paper_tables(family)
 
     def boards_in_standing(self, boards: list[Board]) -> list[Board]:
         """`pascal-person` and its like are scored on `pascal`'s objects, which count once."""
