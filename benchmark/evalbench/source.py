@@ -16,7 +16,7 @@ from evalbench.errors import UserError, unknown
 from evalbench.hashing import digest
 
 if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint, EntryPoints
+    from importlib.metadata import EntryPoint
 
 PACKAGE = Path(__file__).parent
 
@@ -157,7 +157,7 @@ def find_plug_in(kind: str, name: str, built_in: Iterable[str]) -> "EntryPoint":
 
 
 @cache
-def _entry_points() -> "EntryPoints":
+def _entry_points() -> Any:  # of another type in Python 3.11 than later
     """Finding them reads a file of every installed package, so all groups share one search."""
     from importlib.metadata import entry_points
 

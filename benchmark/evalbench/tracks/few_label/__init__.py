@@ -11,16 +11,8 @@ from evalbench.tracks.few_label.task import FewLabelTask
 
 if TYPE_CHECKING:
     from evalbench.arrays import Size
-    from evalbench.boards.charts import Chart as Chart
-    from evalbench.boards.family import Family as Family
-    from evalbench.boards.table import Table as Table
     from evalbench.datasets.cache import Dataset
-    from evalbench.inference.export import Exported as Exported
-    from evalbench.inference.predict import Prediction as Prediction
-    from evalbench.inference.trained import Trained as Trained
-    from evalbench.owned import Staging as Staging
     from evalbench.progress import Progress
-    from evalbench.tasks.drafting import Draft as Draft
     from evalbench.tasks.problem import Split
     from evalbench.tracks.few_label.problem import FewLabelProblem
 
