@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from evalbench.sweeps import pool
+from evalbench.sweeps import placement
 from evalbench.sweeps.slurm import Cluster, setup_lines
 
 LIBRARIES = ("OMP", "MKL", "OPENBLAS")
@@ -33,8 +33,8 @@ def ask(monkeypatch):
 )
 def test_on_sixteen_cores(ask, monkeypatch, asked, jobs, workers, threads):
     ask(asked)
-    monkeypatch.setattr(pool, "usable_cores", lambda: 16)
-    settings = pool.worker_settings(jobs, 100, "cpu", "quick")
+    monkeypatch.setattr(placement, "usable_cores", lambda: 16)
+    settings = [lane.alone for lane in placement.place([None] * 100, jobs, "cpu", "quick").lanes]
     given = [" ".join(one[f"{name}_NUM_THREADS"] for name in LIBRARIES) for one in settings]
     assert given == [threads] * workers
 

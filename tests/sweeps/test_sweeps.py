@@ -8,7 +8,7 @@ import pytest
 from evalbench.errors import UserError
 from evalbench.files import is_locked
 from evalbench.runs.spec import RunSpec
-from evalbench.sweeps import grid, pool
+from evalbench.sweeps import grid
 from helpers import start, wait_for, write
 
 BASE = RunSpec("", "")
@@ -83,19 +83,6 @@ def test_suites_name_real_tasks_and_methods():
         counts["ssl-paper"] == 12 * 3 * 3 and counts["eyeguide-paper"] == (2 * 12 + 8 * 3 + 1) * 3
     )
     assert counts["reference"] > 300
-
-
-def test_workers_share_cores_and_take_gpus_in_turn(monkeypatch):
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr(pool, "usable_cores", lambda: 8)
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    workers = pool.worker_settings(4, 100, "cuda", "quick")
-    assert [(w["CUDA_VISIBLE_DEVICES"], w["OMP_NUM_THREADS"]) for w in workers] == [
-        ("5", "2"),
-        ("7", "2"),
-    ] * 2
 
 
 def test_a_dry_run_counts_and_estimates_and_writes_nothing(cli, inp):

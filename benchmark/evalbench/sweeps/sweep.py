@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -93,14 +94,19 @@ def _summary(agenda: Agenda) -> Summary:
 
 
 def _run_here(agenda: Agenda, request: Request, summary: Summary, progress: Progress) -> None:
-    from evalbench.sweeps.pool import run_jobs, worker_settings
+    from evalbench.sweeps.placement import place
+    from evalbench.sweeps.pool import Pool
     from evalbench.sweeps.snapshot import freeze
 
     with tempfile.TemporaryDirectory(prefix="evalbench-", ignore_cleanup_errors=True) as folder:
         jobs, variables = freeze(agenda.pending, Path(folder))
-        workers = worker_settings(request.jobs, len(jobs), request.base.device, request.base.budget)
-        with progress.bar(f"Runs on {len(workers)} workers", len(jobs)) as advance:
-            for job, answer in run_jobs(jobs, [worker | variables for worker in workers]):
+        placed = place(agenda.pending, request.jobs, request.base.device, request.base.budget)
+        outcomes = Pool(variables, progress.say).run(jobs, placed.lanes, placed.small)
+        with (
+            closing(outcomes),
+            progress.bar(f"Runs on {placed.workers} workers", len(jobs)) as advance,
+        ):
+            for job, answer in outcomes:
                 if "error" in answer:
                     summary.failed.append({"run": job.name, **answer, "log": str(job.log)})
                 else:
