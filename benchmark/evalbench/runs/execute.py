@@ -3,6 +3,7 @@
 import math
 import random
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,16 @@ class Predictor:
         self._method, self.seconds, self.samples = method, 0.0, 0
 
     def __call__(self, inputs: Any) -> Any:
+        """A tensor comes as a float32 array."""
+        return self._predict(inputs, lambda scores: scores.float().cpu().numpy())
+
+    def on_device(self, inputs: Any) -> Any:
+        """The same, except that a tensor on an accelerator stays there."""
+        if self._method.setup.engine.device.type == "cpu":
+            return self(inputs)
+        return self._predict(inputs, lambda one: one.float().numpy() if one.is_cpu else one.float())
+
+    def _predict(self, inputs: Any, convert: Callable[[Tensor], Any]) -> Any:
         modes = [(module, module.training) for module in self._method.modules()]
         start = time.perf_counter()
         self._method.eval()
@@ -50,7 +61,8 @@ class Predictor:
             for module, training in modes:
                 module.training = training
         if isinstance(result, Tensor):
-            result = result.float().cpu().numpy()
+            result = convert(result)
+        self._method.setup.engine.wait()
         self.seconds += time.perf_counter() - start
         self.samples += len(inputs)
         return result

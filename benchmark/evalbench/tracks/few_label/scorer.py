@@ -7,28 +7,30 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evalbench.arrays import Array, label_map
+from evalbench.arrays import Array
 from evalbench.errors import RunFailedError, UserError
 from evalbench.metrics.classes import Case, ClassScores, measure_case
 from evalbench.metrics.evaluation import Evaluation
 from evalbench.metrics.geometry import cases, spacings, stacked
 from evalbench.metrics.metric import Metric, Spacing
 from evalbench.metrics.pupil import pupil_class
-from evalbench.metrics.registry import PUPIL_ERROR, find_metrics
+from evalbench.metrics.registry import ALWAYS, PUPIL_ERROR, find_metrics
 from evalbench.pictures import Example
+from evalbench.tracks.few_label.labels import Scores, counts, has_nan, label_maps
 
 if TYPE_CHECKING:
     from evalbench.tracks.few_label.problem import FewLabelProblem
 
 BATCH_PIXELS = 1 << 20
-Predict = Callable[[Array], Array]
+Predict = Callable[[Array], Scores]
 
 
 class SemanticScorer:
     curve_shares: tuple[float, ...] = (0.125, 0.25, 0.5, 0.75)
 
     def __init__(self, problem: "FewLabelProblem", predict: Predict) -> None:
-        self._problem, self._predict = problem, predict
+        self._problem = problem
+        self._predict: Predict = getattr(predict, "on_device", predict)  # as the runner's has
         self._metrics = find_metrics(problem.task.metrics)
         self._cases = cases(problem.dataset, problem.test)
         self._spacings = spacings(problem.dataset)
@@ -62,23 +64,31 @@ class SemanticScorer:
         )
 
     def _measured(self, metrics: Sequence[Metric]) -> list[Case]:
+        """Label maps are kept only for a metric that does not follow from the counts."""
         dataset, classes = self._problem.dataset, self._problem.task.classes
-        pairs, measured = self._pairs(list(chain(*self._cases))), []
+        needs_masks = any(metric.name not in ALWAYS for metric in metrics)
+        results = (self._pairs if needs_masks else self._counts)(list(chain(*self._cases)))
+        measured = []
         for positions in self._cases:
-            first, (truths, predictions) = (
-                positions[0],
-                zip(*islice(pairs, len(positions)), strict=True),
-            )
+            first, numbers = positions[0], None
+            truths, found = zip(*islice(results, len(positions)), strict=True)
+            name, person, shape = dataset.ids[first], dataset.groups[first], truths[0].shape
             if "volume" in dataset.metadata[first]:
                 name = str(dataset.metadata[first]["volume"])
                 numbers = [dataset.metadata[position]["slice"] for position in positions]
-                masks = stacked(truths, numbers), stacked(predictions, numbers, 0)
+                shape = (numbers[-1] - numbers[0] + 1, *shape)
+            if needs_masks:
+                truth, predicted = (
+                    (stacked(truths, numbers), stacked(found, numbers, 0))
+                    if numbers
+                    else (truths[0], found[0])
+                )
+                spacing = self._spacing(first, shape)
+                measured.append(
+                    measure_case(name, person, truth, predicted, spacing, classes, metrics)
+                )
             else:
-                name, masks = dataset.ids[first], (truths[0], predictions[0])
-            spacing = self._spacing(first, masks[0].shape)
-            measured.append(
-                measure_case(name, dataset.groups[first], *masks, spacing, classes, metrics)
-            )
+                measured.append(Case(name, person, shape, np.sum(found, 0), {}))
         return measured
 
     def _spacing(self, position: int, shape: tuple[int, ...]) -> Spacing | None:
@@ -91,21 +101,29 @@ class SemanticScorer:
 
     def _pairs(self, positions: Sequence[int]) -> Iterator[tuple[Array, Array]]:
         """Truth and prediction."""
+        for scores, truths in self._batches(positions):
+            yield from label_maps(scores, truths)
+
+    def _counts(self, positions: Sequence[int]) -> Iterator[tuple[Array, Array]]:
+        """Truth and counts."""
+        for scores, truths in self._batches(positions):
+            yield from counts(scores, truths)
+
+    def _batches(self, positions: Sequence[int]) -> Iterator[tuple[Scores, Iterator[Array]]]:
         images, classes = self._problem.dataset.images, self._problem.classes
         size = max(1, BATCH_PIXELS // images[0][..., 0].size)
         for start in range(0, len(positions), size):
             batch = positions[start : start + size]
             scores = self._predict(np.stack([images[position] for position in batch]))
-            if np.ndim(scores) != 4 or np.shape(scores)[:2] != (len(batch), classes):
+            shape = tuple(np.shape(scores))
+            if len(shape) != 4 or shape[:2] != (len(batch), classes):
                 raise UserError(
-                    f"predict() gave shape {np.shape(scores)} for {len(batch)} images. "
+                    f"predict() gave shape {shape} for {len(batch)} images. "
                     f"It must give scores of shape ({len(batch)}, {classes}, height, width)."
                 )
-            if np.isnan(scores).any():
+            if has_nan(scores):
                 raise RunFailedError("The predictions hold NaN.")
-            for position, planes in zip(batch, np.asarray(scores, np.float32), strict=True):
-                truth = self._problem.truth(position)
-                yield truth, label_map(planes, truth.shape)
+            yield scores, map(self._problem.truth, batch)
 
 
 def _found_and_missed(measured: Sequence[Case], pupil: int) -> dict[str, float]:
