@@ -56,15 +56,18 @@ class Outputs:
         if self._overlays:
             self._write(f"{OVERLAYS_FOLDER}/{volume}/{number:04}.jpg", _bgr_overlay(image, labels))
 
-    def add_to_film(
-        self, video: str, number: int, rate: float, image: Array, labels: Array
-    ) -> None:
+    def film_frame(self, image: Array, labels: Array) -> Array | None:
+        """For `add_to_film`, if overlays are wanted. It may be called from several threads."""
+        return _bgr_overlay(image, labels) if self._overlays else None
+
+    def add_to_film(self, video: str, number: int, rate: float, picture: Array) -> None:
         """A video's overlay, frame after frame."""
-        if self._overlays and number == 0:
+        if number == 0:
             self.end_film()
-            self._film = _Film(self._staging, f"{OVERLAYS_FOLDER}/{video}.mp4", rate, labels.shape)
+            name = f"{OVERLAYS_FOLDER}/{video}.mp4"
+            self._film = _Film(self._staging, name, rate, picture.shape[:2])
         if self._film:
-            self._film.add(_bgr_overlay(image, labels))
+            self._film.add(picture)
 
     def end_film(self) -> None:
         film, self._film = self._film, None
@@ -81,7 +84,7 @@ def writing_outputs(
 ) -> Iterator[Outputs]:
     """Refuses before any work is done. The files appear only when the block has ended well."""
     earlier = _earlier_inputs(folder)
-    hashes = dict(zip(inputs, in_threads(file_hash, inputs.values()), strict=True))
+    hashes = _hashes(inputs)
     replaced = [file for name in inputs for file in _files_of(folder, name, inputs[name])]
     has_pupil = pupil_class(legend.classes) is not None
     if not force:
@@ -102,6 +105,13 @@ def writing_outputs(
         staging.remove(replaced)
         staging.write(LEGEND_FILE, legend.text())
         staging.write(INPUTS_FILE, json.dumps(earlier | hashes))
+
+
+def _hashes(inputs: Mapping[str, Path]) -> dict[str, str]:
+    """A video may take long, so it is read on this thread, which Ctrl-C interrupts."""
+    others = {name: path for name, path in inputs.items() if not is_video(path)}
+    known = dict(zip(others, in_threads(file_hash, others.values()), strict=True))
+    return {name: known.get(name) or file_hash(path) for name, path in inputs.items()}
 
 
 def _earlier_inputs(folder: Path) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from evalbench.tasks.track import find_track
 from evalbench.training.method import Setup
 
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 1 << 17, 1 << 21  # a CPU is quickest within its cache
+PIXELS_AT_ONCE = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,11 @@ def _single_volumes(found: Found, reading: Reading, progress: Progress) -> Found
     if series:
         progress.say(f"Left out, as series of volumes along a fourth axis: {some(sorted(series))}")
     return [(name, path) for name, path in found if path not in series]
+
+
+def frames_per_stage(pixels: Iterable[int]) -> int:
+    """How many frames of these sizes each stage of reading, predicting and writing may hold."""
+    return max(1, PIXELS_AT_ONCE // max(1, *pixels))
 
 
 def frames_per_batch(setup: Setup) -> int:

@@ -7,9 +7,8 @@ from collections.abc import Set
 from pathlib import Path
 from typing import TextIO
 
-from evalbench.arrays import Array
 from evalbench.files import as_cell
-from evalbench.metrics.pupil import fit_ellipse
+from evalbench.metrics.pupil import Ellipse
 
 PUPIL_FILE = "pupil.csv"
 HEADER = ["source", "frame", "seconds", "x", "y", "major", "minor", "angle", "blink"]
@@ -32,10 +31,10 @@ class PupilTable:
             if next(rows, None) == HEADER:
                 self._writer.writerows(row for row in rows if row and row[0] not in gone)
 
-    def add(self, source: str, number: int | None, rate: float, pupil: Array) -> None:
+    def add(self, source: str, number: int | None, rate: float, found: Ellipse | None) -> None:
         if not number:
             self._areas.clear()
-        found, usual = fit_ellipse(pupil), statistics.median(self._areas or [0])
+        usual = statistics.median(self._areas or [0])
         cells: list[object] = [""] * 5 + [1]
         if found:
             self._areas.append(found.area)

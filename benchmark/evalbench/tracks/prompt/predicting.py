@@ -1,20 +1,24 @@
 """Object masks for images and a table of prompts."""
 
 from collections import defaultdict
+from contextlib import closing
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 
+from evalbench.arrays import Array
 from evalbench.errors import UserError, some
-from evalbench.formats.images import read_upright
+from evalbench.formats.images import pixel_count, read_upright
 from evalbench.formats.volumes import is_volume
 from evalbench.inference.outputs import Outputs
-from evalbench.inference.predict import Prediction
+from evalbench.inference.predict import Prediction, frames_per_stage
 from evalbench.inference.trained import Trained
 from evalbench.progress import Progress
 from evalbench.prompts.from_recordings import prompt_from
 from evalbench.prompts.prompt import Prompt, PromptedImage
 from evalbench.prompts.recording import read_recordings
+from evalbench.threads import in_threads
 
 MAX_INSTANCE_ID = 65535
 
@@ -78,15 +82,27 @@ def _predict_objects(
     progress: Progress,
 ) -> int:
     """One map of instance ids an image. Where objects overlap, the likelier one wins."""
-    with progress.bar("Predicting", len(prompts)) as advance:
-        for name, objects in prompts.items():
-            image = read_upright(inputs[name], model.card.reading)[0]
-            best = np.full(image.shape[:2], model.method.threshold, np.float32)
-            labels = np.zeros(image.shape[:2], np.uint16)
-            for instance, prompt in objects.items():
-                (values,) = model.predict([PromptedImage(image, name, prompt)])
-                labels[values > best] = instance
-                np.maximum(best, values, out=best)
-            outputs.add_image(name, image, labels)
+
+    def read(name: str) -> tuple[str, Array]:
+        return name, read_upright(inputs[name], model.card.reading)[0]
+
+    def predicted(name: str, image: Array) -> tuple[str, Array, Array]:
+        best = np.full(image.shape[:2], model.method.threshold, np.float32)
+        labels = np.zeros(image.shape[:2], np.uint16)
+        for instance, prompt in prompts[name].items():
+            (values,) = model.predict([PromptedImage(image, name, prompt)])
+            labels[values > best] = instance
+            np.maximum(best, values, out=best)
+        return name, image, labels
+
+    room = frames_per_stage(map(pixel_count, inputs.values()))
+    with (
+        progress.bar("Predicting", len(prompts)) as advance,
+        closing(in_threads(read, prompts, room)) as images,
+        closing(
+            in_threads(lambda one: outputs.add_image(*one), starmap(predicted, images), room)
+        ) as written,
+    ):
+        for _ in written:
             advance()
     return len(prompts)
