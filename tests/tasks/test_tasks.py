@@ -134,3 +134,26 @@ def test_a_faulty_task_file_is_explained(line, message):
 def test_a_tilde_that_names_no_user_is_part_of_the_path():
     text = 'extends = "inp-4"\nlabelled_list = "~no such user/ids.txt"'
     assert "~no such user" in find_task(str(write("own.toml", text))).labelled_list
+
+
+@pytest.mark.parametrize(
+    ("frame", "budgets", "size"),
+    [
+        ([320, 240], "", (128, 128)),
+        ([160, 256], "quick.size = [48, 80]", (96, 160)),
+        ([100, 100], "", (96, 96)),
+        ([64, 40], "", (64, 64)),
+        ([256, 256], "quick.size = [200, 200]", (200, 200)),
+        ([160, 256], "quick.size = [48, 80]\nstandard.size = [40, 40]", (40, 40)),
+    ],
+)
+def test_standard_has_quicks_shape_enlarged_within_the_frame(frame, budgets, size):
+    text = OWN_TASK.replace("[64, 40]", str(frame)) + f"[budgets]\n{budgets}"
+    assert find_task(str(write("own.toml", text))).budget_rule("standard").size == size
+
+
+@pytest.mark.parametrize("name", ["inp-4", "acdc-3", "cellpose"])
+def test_standard_lies_between_quick_and_paper(name):
+    rules = [find_task(name).budget_rule(budget) for budget in ("quick", "standard", "paper")]
+    quick, standard, paper = (rule.resolve("", 1000) for rule in rules)
+    assert quick.size < standard.size < paper.size and quick.steps < standard.steps < paper.steps

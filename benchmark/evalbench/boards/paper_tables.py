@@ -7,20 +7,26 @@ from evalbench.boards.reported import reported
 from evalbench.boards.row import in_slice
 from evalbench.boards.table import Table
 from evalbench.metrics.registry import IOU
+from evalbench.tasks.registry import built_in_tasks
 from evalbench.tasks.track import track_of_record
 
 Sections = dict[str, list[list[str]]]
 
 
 def paper_tables(boards: list[Board]) -> list[Table]:
-    by_iou = [board for board in boards if board.metric == IOU.name]  # as the papers print
+    as_printed = [b for b in boards if b.metric == _printed_metric(b.first.task)]
     return [
         table
-        for track, kin in families_by_track(by_iou).items()
+        for track, kin in families_by_track(as_printed).items()
         for family in kin
         for table in track_of_record(track).paper_tables(family)
         if table.sections.get("")
     ]
+
+
+def _printed_metric(task: str) -> str:
+    known = built_in_tasks().get(task)
+    return known.metrics[0] if known else IOU.name
 
 
 def slice_table(board: Board, kind: str) -> Table:

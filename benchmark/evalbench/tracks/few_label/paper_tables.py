@@ -1,20 +1,47 @@
-"""The SSL paper's tables, filled from records, with the printed figures beneath."""
+"""The SSL paper's tables and ACDC's, filled from records, with the printed figures beneath."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evalbench.boards.board import Board
 from evalbench.boards.family import Family
 from evalbench.boards.paper_tables import Sections, figure_table, printed_figures, source_of
+from evalbench.boards.reported import reported
 from evalbench.boards.row import Measure, headline, in_slice
 from evalbench.boards.table import NOTHING, Table, number
+from evalbench.metrics.registry import DICE
 
 SSL_METHODS = ("s_l", "ssl_d", "ssl_ss")
+ACDC_METRICS = {"dice": "Dice", "hd95": "HD95 (voxels) ↓"}
 
 
 def paper_tables(family: Family) -> Iterator[Table]:
+    if family.boards[0].metric == DICE.name:
+        yield _acdc_table(family)
+        return
     yield _one_against_several(family)
     if family.methods.keys() & set(SSL_METHODS):
         yield from (_ssl_table_1(family), _ssl_table_2(family))
+
+
+def _acdc_table(family: Family) -> Table:
+    columns = [(board, metric) for board in family.boards for metric in ACDC_METRICS]
+    ours = [
+        [method, *(family.cell(board, method, _by(metric)) for board, metric in columns)]
+        for method in family.methods
+    ]
+    sections: Sections = {"": ours}
+    figures = [(board, figure) for board in family.boards for figure in reported(board.first.task)]
+    for source, method, case in dict.fromkeys((f.source, f.method, f.case) for _, f in figures):
+        cells = [number(printed_figures(b, metric, case).get(method), 2) for b, metric in columns]
+        sections.setdefault(f"{source}; not ranked", []).append([f"{method} {case}", *cells])
+    header = ["Method", *(ACDC_METRICS[metric] for _, metric in columns)]
+    table = figure_table(f"Beside the published rows: {family.title}", header, sections, 1)
+    return replace(table, groups=["", *(board.first.task for board, _ in columns)])
+
+
+def _by(metric: str) -> Measure:
+    return lambda record: record.score if metric == record.metric else record.metrics.get(metric)
 
 
 def _ssl_cases(board: Board) -> Iterator[tuple[str, Measure]]:
