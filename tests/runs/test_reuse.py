@@ -11,7 +11,7 @@ import evalbench
 from evalbench.boards.board import build_boards
 from evalbench.runs.collection import collect
 from evalbench.runs.methods import find_method
-from helpers import ROOT, start, write
+from helpers import ROOT, modules_imported_by, start, write
 
 SCALED = """
     from evalbench_methods.s_l import SupervisedOnly
@@ -102,6 +102,15 @@ def test_any_damaged_file_of_the_cache_is_made_again(run, monkeypatch, tmp_path,
             file.write_bytes(bytes(size if damage == "zeros" else size // 2))
         again = run("lumen", steps=1, runs=f"runs{place}")
         assert (again.record.key, again.score) == (first.record.key, first.score)
+
+
+def test_a_finished_run_is_found_without_torch_even_with_an_empty_cache(run, inp, monkeypatch):
+    run("s_l")
+    monkeypatch.setenv("EVALBENCH_CACHE", "empty")
+    answer, modules = modules_imported_by(
+        "run --task inp-4 --method s_l --budget smoke --data", inp
+    )
+    assert "finished earlier" in answer.stdout and "torch" not in modules
 
 
 def test_reworded_code_runs_again_and_changes_no_board(run, inp):

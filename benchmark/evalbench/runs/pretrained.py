@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from evalbench.files import cache_folder, file_hash, write_atomically
 from evalbench.hashing import digest
 from evalbench.networks.weights import noting_requests, pretrained_file
 from evalbench.runs.folder import WEIGHTS_FILE
+from evalbench.runs.record import RECORD_FILE
 
 if TYPE_CHECKING:
     from evalbench.runs.plan import Plan
@@ -20,9 +22,14 @@ Requests = tuple[tuple[str, str], ...]
 
 def pretrained_hashes(plan: "Plan", memory: dict[Any, Any]) -> dict[str, str]:
     """By name, for all that the method starts from. It fetches what is not here yet."""
+    start = _hashes({"init": Path(plan.spec.init) / WEIGHTS_FILE} if plan.spec.init else {}, memory)
+    if (replace(plan, pretrained_files=start).folder / RECORD_FILE).exists():
+        return start  # the same code has run with the same settings, and asked for no more
     files = {"/".join(request): pretrained_file(*request) for request in _requests(plan)}
-    if plan.spec.init:
-        files["init"] = Path(plan.spec.init) / WEIGHTS_FILE
+    return _hashes(files, memory) | start
+
+
+def _hashes(files: dict[str, Path], memory: dict[Any, Any]) -> dict[str, str]:
     for file in set(files.values()) - memory.keys():
         memory[file] = file_hash(file)[:16]
     return {name: memory[file] for name, file in files.items()}
