@@ -23,6 +23,7 @@ def test_each_step_is_sent_once_across_updates_and_a_restart():
     log, curve = Path("losses.csv"), [(10, 1.0, 50.0), (20, 2.0, 75.0)]
     log.write_text("step,term,loss\n10,$a^,0.5\n")
     (watcher := Watcher(Path(), "", "IoU")).update(curve[:1])
+    assert not Path("training.png").exists()
     log.write_text(log.read_text() + "20,$a^,0.25\n")
     watcher.update(curve)
     expected = {"loss/$a^": [(10, 0.5), (20, 0.25)], "IoU": [(10, 50), (20, 75)]}

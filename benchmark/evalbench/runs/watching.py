@@ -28,6 +28,7 @@ class Watcher:
         self._folder, self._title, self._metric = folder, title, metric
         self._due = time.perf_counter() + SECONDS_BETWEEN_UPDATES
         self._losses = defaultdict[str, Series](dict)
+        self._unsent: list[tuple[str, int, float]] = []
         self._bytes_read = self._scores_sent = 0
         for events in (folder / EVENTS_FOLDER).glob("events.out.*"):
             events.unlink()
@@ -40,16 +41,18 @@ class Watcher:
         fresh = self._new_losses()
         for term, step, loss in fresh:
             self._losses[term][step] = loss
-        if not self._losses:  # the method does not train
+        self._unsent += fresh
+        # One point makes no curve, and loading the libraries would outlast so short a run.
+        if all(len(series) < 2 for series in self._losses.values()):
             return
         scores = {step: score for step, _, score in curve}
         picture = training_png(self._title, self._losses, self._metric, scores)
         write_atomically(self._folder / TRAINING_PICTURE, picture)
         if find_spec("tensorboard"):
-            scalars = [(f"loss/{term}", step, loss) for term, step, loss in fresh]
+            scalars = [(f"loss/{term}", step, loss) for term, step, loss in self._unsent]
             scalars += [(self._metric, step, s) for step, _, s in curve[self._scores_sent :]]
             _write_events(self._folder / EVENTS_FOLDER, scalars)
-        self._scores_sent = len(curve)
+        self._unsent, self._scores_sent = [], len(curve)
         self._due = time.perf_counter() + SECONDS_BETWEEN_UPDATES
 
     def _new_losses(self) -> list[tuple[str, int, float]]:
