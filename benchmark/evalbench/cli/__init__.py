@@ -3,54 +3,54 @@
 import errno
 import io
 import sys
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from evalbench.cli import (
-    data,
-    gaze,
-    leaderboard,
-    listing,
-    model,
-    new,
-    records,
-    run,
-    runs,
-    score,
-    speed,
-    sweep,
-)
 from evalbench.errors import RunFailedError, UserError
 from evalbench.machine import collect_garbage_seldom
 from evalbench.version import __version__
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("run")(run.run)
-app.command("list")(listing.list_things)
-app.command("leaderboard")(leaderboard.leaderboard)
-app.command("sweep")(sweep.sweep)
-app.command("compare")(records.compare)
-app.command("submit")(records.submit)
-app.command("verify")(records.verify)
-app.command("check")(new.check)
-app.command("predict")(model.predict)
-app.command("export")(model.export)
-app.command("score")(score.score)
-app.add_typer(new.app, name="new")
-app.add_typer(runs.app, name="runs")
-app.add_typer(data.app, name="data")
-app.add_typer(gaze.app, name="gaze")
-app.command("speed")(speed.speed)
+COMMANDS = {
+    "run": "run:run",
+    "list": "listing:list_things",
+    "leaderboard": "leaderboard:leaderboard",
+    "sweep": "sweep:sweep",
+    "compare": "records:compare",
+    "submit": "records:submit",
+    "verify": "records:verify",
+    "check": "new:check",
+    "predict": "model:predict",
+    "export": "model:export",
+    "score": "score:score",
+    "new": "new:app",
+    "runs": "runs:app",
+    "data": "data:app",
+    "gaze": "gaze:app",
+    "speed": "speed:speed",
+}
 
 
-@app.callback(invoke_without_command=True)
+def application(arguments: list[str]) -> typer.Typer:
+    """With only the command that `arguments` name, if any: the rest would slow every start."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(top)
+    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
+        command = resolve_name(f"{__name__}.{COMMANDS[name]}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
 def top(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
     """How much segmentation quality does a method get from a given amount of human effort?
 
@@ -66,7 +66,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is not UTF-8 by default
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
-        app(prog_name="evalbench")
+        application(sys.argv[1:])(prog_name="evalbench")
     except UserError as error:
         _stop(str(error), 2)
     except RunFailedError as error:
