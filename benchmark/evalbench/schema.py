@@ -1,25 +1,21 @@
 """One strict loader from TOML or JSON values to dataclasses: tasks, settings and records."""
 
 import dataclasses
-import math
 import os
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, TypeVar
+
+from pydantic_core import CoreSchema, ErrorDetails, SchemaValidator, ValidationError
+from pydantic_core import core_schema as core
 
 from evalbench.errors import UserError, unknown
 
 T = TypeVar("T")
-Converter = Callable[[Any], Any]
-KIND_NAMES = {bool: "true or false", int: "a whole number"}
-
-
-class _MismatchError(Exception):
-    def __init__(self, problem: str) -> None:
-        self.problem = problem
-        self.path: list[str] = []
+LARGEST = 1e100
+EXPECTED, UNKNOWN_KEY, MISSING_KEY = "expected", "unexpected_keyword_argument", "missing"
 
 
 def load(kind: type[T], values: object, where: object) -> T:
@@ -28,10 +24,11 @@ def load(kind: type[T], values: object, where: object) -> T:
     A dataclass checks its own ranges by raising ValueError in `__post_init__`.
     """
     try:
-        return typing.cast(T, _converter(typing.cast(Any, kind))(values))
-    except _MismatchError as error:
-        path = ".".join(error.path) + ": " if error.path else ""
-        raise UserError(f"{where}: {path}{error.problem}") from None
+        return typing.cast(T, _validator(typing.cast(Any, kind)).validate_python(values))
+    except ValidationError as failure:
+        # A misspelt key is also a missing one, and only the first says what to do.
+        first = min(failure.errors(), key=lambda e: (len(e["loc"]), e["type"] != UNKNOWN_KEY))
+        raise UserError(f"{where}: {_described(kind, first)}") from None
 
 
 def from_text(kind: type, values: Mapping[str, object]) -> dict[str, object]:
@@ -61,116 +58,102 @@ def changed_fields(value: Any) -> dict[str, Any]:
     }
 
 
-def _expected(what: str, value: object) -> _MismatchError:
-    return _MismatchError(f"expected {what}, found {value!r:.80}")
+def _described(kind: Any, error: ErrorDetails) -> str:
+    path = list(error["loc"])
+    if error["type"] == UNKNOWN_KEY:
+        problem = unknown("key", str(path.pop()), _keys_at(kind, path))
+    elif error["type"] == MISSING_KEY:
+        problem = f"the key {path.pop()!r} is missing"
+    elif error["type"] in ("dict_type", "dataclass_type"):
+        problem = f"expected a table, found {error['input']!r:.80}"
+    elif error["type"] == EXPECTED:
+        problem = f"expected {error['msg']}, found {error['input']!r:.80}"
+    else:  # from __post_init__
+        problem = str(error.get("ctx", {}).get("error", "")) or error["msg"].rstrip(", ")
+    return f"{'.'.join(map(str, path))}: {problem}" if path else problem
 
 
-def _within(key: object, convert: Converter, value: object) -> Any:
-    try:
-        return convert(value)
-    except _MismatchError as error:
-        error.path.insert(0, str(key))
-        raise
+def _keys_at(kind: Any, path: Sequence[str | int]) -> list[str]:
+    """Of the dataclass that `path` leads to."""
+    if inner := [one for one in typing.get_args(kind) if one is not ...]:
+        if typing.get_origin(kind) is tuple:
+            return _keys_at(inner[min(int(path[0]), len(inner) - 1)], path[1:])
+        is_dict = typing.get_origin(kind) is dict
+        return _keys_at(inner[1], path[1:]) if is_dict else _keys_at(inner[0], path)
+    if path:
+        return _keys_at(typing.get_type_hints(kind)[str(path[0])], path[1:])
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 @cache
-def _converter(kind: Any) -> Converter:
+def _validator(kind: Any) -> SchemaValidator:
+    return SchemaValidator(_schema(kind))
+
+
+def _schema(kind: Any) -> CoreSchema:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind is Any:
-        return lambda value: value
+        return core.any_schema()
+    if kind is bool:
+        return _expecting("true or false", core.bool_schema(strict=True))
+    if kind is int:
+        return _expecting("a whole number", core.int_schema(strict=True))
     if kind is float:
-        return _number
+        number = core.float_schema(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)
+        return _expecting("a number", number)
     if kind is str:
-        return _text
-    if kind in KIND_NAMES:
-        return _checked(lambda value: type(value) is kind, KIND_NAMES[kind])
+        plain = core.str_schema(strict=True, pattern=r"^[^\x00]*$")  # no file name holds a NUL
+        other = core.no_info_plain_validator_function(_path_text)
+        return _expecting("text", core.union_schema([plain, other], mode="left_to_right"))
     if origin is Literal:
-        choices = " or ".join(map(repr, arguments))
-        return _checked(lambda v: v in arguments and type(v) is type(arguments[0]), choices)
+        choice = core.chain_schema([_schema(type(arguments[0])), core.literal_schema([*arguments])])
+        return _expecting(" or ".join(map(repr, arguments)), choice)
     if origin in (types.UnionType, typing.Union) and arguments[1:] == (type(None),):
-        present = _converter(arguments[0])
-        return lambda value: None if value is None else present(value)
+        return core.nullable_schema(_schema(arguments[0]))
     if origin is tuple:
         return _sequence(arguments)
     if origin is dict:
-        return _mapping(_converter(arguments[1]))
+        return core.dict_schema(values_schema=_schema(arguments[1]), strict=True, fail_fast=True)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return _structure(kind)
     raise UserError(f"A setting cannot be of type {kind}. Use bool, int, float, str or a tuple.")
 
 
-def _checked(accepts: Callable[[Any], bool], what: str) -> Converter:
-    def convert(value: Any) -> Any:
-        if not accepts(value):
-            raise _expected(what, value)
-        return value
-
-    return convert
+def _expecting(what: str, schema: CoreSchema) -> CoreSchema:
+    return core.custom_error_schema(schema, EXPECTED, custom_error_message=what)
 
 
-def _text(value: Any) -> str:
-    text = os.fspath(value) if hasattr(value, "__fspath__") else value
-    if type(text) is not str or "\0" in text:  # no file name or argument can hold a NUL
-        raise _expected("text", value)
+def _path_text(value: Any) -> str:
+    """pydantic's own text takes no Path, nor a file name that is not UTF-8."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str) or "\0" in text:
+        raise ValueError
     return text
 
 
-def _number(value: Any) -> float:
-    if type(value) not in (int, float) or abs(value) > 1e100 or math.isnan(value):
-        raise _expected("a number", value)
-    return float(value)
+def _sequence(arguments: tuple[Any, ...]) -> CoreSchema:
+    ordered: CoreSchema = core.is_instance_schema((list, tuple))  # pydantic would take a set too
+    if arguments[-1] is ...:
+        items = core.tuple_schema([_schema(arguments[0])], variadic_item_index=0, fail_fast=True)
+        return core.chain_schema([_expecting("a list", ordered), items])
+    sized = core.chain_schema([ordered, core.tuple_schema([core.any_schema()] * len(arguments))])
+    items = core.tuple_schema([_schema(argument) for argument in arguments])
+    return core.chain_schema([_expecting(f"a list of {len(arguments)}", sized), items])
 
 
-def _table(value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise _expected("a table", value)
-    return value
-
-
-def _mapping(item: Converter) -> Converter:
-    def convert(value: Any) -> dict[str, Any]:
-        converted = {}
-        for key, entry in _table(value).items():  # records hold many, so this spares a call each
-            try:
-                converted[key] = item(entry)
-            except _MismatchError as error:
-                error.path.insert(0, str(key))
-                raise
-        return converted
-
-    return convert
-
-
-def _sequence(arguments: tuple[Any, ...]) -> Converter:
-    any_length = arguments[-1] is ...
-    items = [_converter(argument) for argument in arguments if argument is not ...]
-
-    def convert(value: Any) -> tuple[Any, ...]:
-        if not isinstance(value, list | tuple) or not (any_length or len(value) == len(items)):
-            raise _expected("a list" if any_length else f"a list of {len(items)}", value)
-        return tuple(_within(i, items[0 if any_length else i], v) for i, v in enumerate(value))
-
-    return convert
-
-
-def _structure(kind: Any) -> Converter:
-    hints = typing.get_type_hints(kind)
-    fields = {field.name: _converter(hints[field.name]) for field in dataclasses.fields(kind)}
-    required = {
-        field.name
-        for field in dataclasses.fields(kind)
-        if field.default is field.default_factory is dataclasses.MISSING
-    }
-
-    def convert(value: Any) -> Any:
-        table = _table(value)
-        if strange := table.keys() - fields.keys():
-            raise _MismatchError(unknown("key", min(strange), fields))
-        if absent := required - table.keys():
-            raise _MismatchError(f"the key {min(absent)!r} is missing")
-        try:
-            return kind(**{key: _within(key, fields[key], item) for key, item in table.items()})
-        except ValueError as error:
-            raise _MismatchError(str(error)) from None
-
-    return convert
+def _structure(kind: Any) -> CoreSchema:
+    hints, fields = typing.get_type_hints(kind), []
+    for field in dataclasses.fields(kind):
+        schema = _schema(hints[field.name])
+        if callable(field.default_factory):
+            schema = core.with_default_schema(schema, default_factory=field.default_factory)
+        elif field.default is not dataclasses.MISSING:
+            schema = core.with_default_schema(schema, default=field.default)
+        fields.append(core.dataclass_field(field.name, schema))
+    return core.dataclass_schema(
+        kind,
+        core.dataclass_args_schema(kind.__name__, fields, extra_behavior="forbid"),
+        [field["name"] for field in fields],
+        post_init=hasattr(kind, "__post_init__"),
+        slots=hasattr(kind, "__slots__"),
+    )

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from evalbench import schema
 from evalbench.errors import UserError
 from evalbench.files import write_atomically
@@ -242,12 +244,10 @@ def stored_values(path: Path) -> object:
             size = os.fstat(file.fileno()).st_size
             if size > MAX_BYTES:
                 raise ValueError(f"it is over {MAX_BYTES // 10**6} MB")
-            values = json.loads(content := file.read(size))
-        if b"\\ud" in content.lower():  # half a surrogate pair is JSON, but cannot be printed
-            json.dumps(values, ensure_ascii=False).encode()
-    except (OSError, ValueError, RecursionError) as error:
+            content = file.read(size)
+        return from_json(content.decode(json.detect_encoding(content)))  # twice as fast as json's
+    except (OSError, ValueError) as error:
         raise UserError(f"{path} is not a readable record: {error}") from None
-    return values
 
 
 def timestamp() -> str:
