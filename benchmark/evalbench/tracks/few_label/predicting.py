@@ -116,7 +116,13 @@ class _Writer:
         ellipse = fit_ellipse(labels == self._pupil) if outputs.pupils else None
         return Written(frame, labels if frame.volume else picture, ellipse)
 
-    def in_order(self, written: Written) -> None:
+    def finish(self, written: Iterable[Written], behind: int) -> Stream[None]:
+        """`behind` is 0 for images, whose one row each costs less than handing it to a thread."""
+        if behind:
+            return in_turn(self._in_order, written, behind)
+        return (done for done in map(self._in_order, written))
+
+    def _in_order(self, written: Written) -> None:
         (frame, part, ellipse), outputs = written, self._outputs
         if part is not None and frame.volume:
             self._slices.append(part)
@@ -143,7 +149,7 @@ def _predict_classes(
         closing(
             in_threads(writer.in_any_order, _predicted(model, batches), room, batch)
         ) as written,
-        closing(in_turn(writer.in_order, written, batch)) as finished,
+        closing(writer.finish(written, batch if max(counts) > 1 else 0)) as finished,
     ):
         for _ in finished:
             done += 1
