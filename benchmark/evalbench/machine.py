@@ -6,6 +6,8 @@ import gc
 import os
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
@@ -25,6 +27,21 @@ def collect_garbage_seldom() -> None:
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 500)
     atexit.register(gc.freeze)
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """For work that makes many objects and no cycles, which the collector would walk repeatedly."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # moves them to the oldest generation without a walk
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
 
 
 @cache

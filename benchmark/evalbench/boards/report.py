@@ -18,6 +18,7 @@ from evalbench.boards.table import LEGEND, Table, board_table
 from evalbench.errors import UserError, unknown
 from evalbench.files import csv_text
 from evalbench.hashing import natural
+from evalbench.machine import no_garbage_collection
 from evalbench.metrics.registry import IOU, find_metric, is_file, metric_names
 from evalbench.runs.collection import Collection, collect
 from evalbench.tasks.registry import built_in_tasks, find_task
@@ -34,6 +35,7 @@ class Report:
     pivot: bool = False  # methods by tasks, in place of the boards
 
     @classmethod
+    @no_garbage_collection()  # which would double the time of a large board
     def of(
         cls,
         runs: Path,
