@@ -19,7 +19,7 @@ import evalbench
 from evalbench.networks.network import Network
 from evalbench.runs.execute import Predictor
 from evalbench.runs.methods import named_methods
-from evalbench.training.loop import Stepper
+from evalbench.training.stage import Stepper
 from evalbench.training.step import Step
 from helpers import ROOT, blob, save, write, write_inp
 

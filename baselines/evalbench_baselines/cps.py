@@ -6,7 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from evalbench.kit import VOID, FewLabelBatch, FewLabelMethod, Setup, Step, Supervision
+from evalbench.kit import (
+    VOID,
+    FewLabelBatch,
+    FewLabelMethod,
+    Inputs,
+    Prepared,
+    Setup,
+    Step,
+    Supervision,
+    Terms,
+)
 from evalbench_baselines.mean_teacher import gaussian_ramp
 
 
@@ -24,15 +34,16 @@ class CrossPseudoSupervision(FewLabelMethod):
         super().__init__(config, setup)
         self.peer = setup.network(config)
 
-    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
-        images, masks = self.labelled(batch, step)
-        weak, valid = self.unlabelled(batch, step)
-        both = torch.cat([images, weak])
-        (ours, our_weak), (theirs, their_weak) = self.net(both).chunk(2), self.peer(both).chunk(2)
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
         weight = self.config.weight * gaussian_ramp(step.fraction)
+        return super().prepare(batch, step) | {"weight": weight}
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        both = torch.cat([self.as_input(inputs["images"]), self.as_input(inputs["weak"])])
+        (ours, our_weak), (theirs, their_weak) = self.net(both).chunk(2), self.peer(both).chunk(2)
         return {
-            "supervised": self.supervised_loss(ours, masks) + self.supervised_loss(theirs, masks),
-            "cross": weight * cross_supervision(our_weak, their_weak, valid),
+            "supervised": self.labelled_loss(ours, inputs) + self.labelled_loss(theirs, inputs),
+            "cross": inputs["weight"] * cross_supervision(our_weak, their_weak, inputs["valid"]),
         }
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
@@ -10,10 +11,15 @@ from torch.nn.functional import cross_entropy
 from evalbench.kit import (
     FewLabelBatch,
     FewLabelMethod,
+    Inputs,
+    Prepared,
+    Setup,
     Step,
     Supervision,
+    Terms,
     cutmix,
-    cutmix_boxes,
+    draw_cutmix_boxes,
+    draw_strong_view,
     strong_view,
 )
 
@@ -27,24 +33,40 @@ class FixMatch(FewLabelMethod):
         confidence: float = 0.6
 
     config: Config
+    strong_views = 1
 
-    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
-        images, masks = self.labelled(batch, step)
-        weak, valid = self.unlabelled(batch, step)
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
+        prepared = super().prepare(batch, step)
+        return prepared | strong_draws(
+            self.strong_views, len(batch.unlabelled), self.setup, step.rng
+        )
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        images, weak = self.as_input(inputs["images"]), self.as_input(inputs["weak"])
         with torch.no_grad():
-            pseudo_labels = self.net(weak).softmax(1) * valid
-        strong, target = strong_pair(weak, pseudo_labels, step.rng)
+            pseudo_labels = self.net(weak).softmax(1) * inputs["valid"]
+        strong, target = strong_pairs(weak, pseudo_labels, inputs)
         logits, strong_logits = self.net(torch.cat([images, strong])).chunk(2)
         return {
-            "supervised": self.supervised_loss(logits, masks) / 2,
+            "supervised": self.labelled_loss(logits, inputs) / 2,
             "strong": confident_loss(strong_logits, target, self.config.confidence) / 2,
         }
 
 
-def strong_pair(weak: Tensor, pseudo_labels: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
-    """A strong view, and the pseudo-labels cut and mixed as it was."""
-    boxes = cutmix_boxes(weak, rng)
-    return cutmix(strong_view(weak, rng), boxes), cutmix(pseudo_labels, boxes)
+def strong_draws(views: int, count: int, setup: Setup, rng: Generator) -> Prepared:
+    """All that is random in `strong_pairs`."""
+    boxes, draws = [], []
+    for _ in range(views):
+        boxes.append(draw_cutmix_boxes(count, setup.budget.size, rng))
+        draws.append(draw_strong_view(count, setup.channels, rng))
+    return {"boxes": np.stack(boxes), "strong": np.stack(draws)}
+
+
+def strong_pairs(weak: Tensor, pseudo_labels: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    """The strong views one after another, and the pseudo-labels cut and mixed as they were."""
+    drawn = zip(inputs["strong"], inputs["boxes"], strict=True)
+    views = [cutmix(strong_view(weak, draws), boxes) for draws, boxes in drawn]
+    return torch.cat(views), torch.cat([cutmix(pseudo_labels, boxes) for boxes in inputs["boxes"]])
 
 
 def confident_loss(logits: Tensor, pseudo_labels: Tensor, threshold: float) -> Tensor:

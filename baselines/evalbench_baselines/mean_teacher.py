@@ -4,10 +4,19 @@ import math
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from evalbench.kit import FewLabelBatch, FewLabelMethod, Setup, Step, Supervision, Teacher
+from evalbench.kit import (
+    FewLabelBatch,
+    FewLabelMethod,
+    Inputs,
+    Prepared,
+    Setup,
+    Step,
+    Supervision,
+    Teacher,
+    Terms,
+)
 
 WARM_UP = 1 / 30
 
@@ -27,18 +36,23 @@ class MeanTeacher(FewLabelMethod):
         super().__init__(config, setup)
         self.teacher = Teacher(self.net, config.decay)
 
-    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
-        images, masks = self.labelled(batch, step)
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
         if step.fraction < WARM_UP:
-            return {"supervised": self.supervised_loss(self.net(images), masks)}
-        plain, valid = self.unlabelled(batch, step)
+            return self.prepare_labelled(batch, step)
+        weight = self.config.weight * gaussian_ramp(step.fraction)
+        return super().prepare(batch, step) | {"weight": weight}
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        images = self.as_input(inputs["images"])
+        if "weak" not in inputs:
+            return {"supervised": self.labelled_loss(self.net(images), inputs)}
+        plain, valid = self.as_input(inputs["weak"]), inputs["valid"].float()
         target = self.teacher(plain + (0.1 * torch.randn_like(plain)).clamp(-0.2, 0.2)).softmax(1)
         logits, student = self.net(torch.cat([images, plain])).chunk(2)
         error = mse_loss(student.softmax(1) * valid, target * valid) / valid.mean()
-        weight = self.config.weight * gaussian_ramp(step.fraction)
         return {
-            "supervised": self.supervised_loss(logits, masks),
-            "consistency": weight * error,
+            "supervised": self.labelled_loss(logits, inputs),
+            "consistency": inputs["weight"] * error,
         }
 
     def after_step(self, step: Step) -> None:

@@ -3,39 +3,44 @@
 from collections.abc import Callable
 
 import torch
-from numpy.random import Generator
 from torch import Tensor
 
-from evalbench.kit import FewLabelBatch, Network, Step
-from evalbench_baselines.fixmatch import FixMatch, confident_loss, strong_pair
+from evalbench.kit import (
+    Inputs,
+    Network,
+    Step,
+    Terms,
+)
+from evalbench_baselines.fixmatch import FixMatch, confident_loss, strong_pairs
 
 FEATURE_DROPOUT = 0.5
 
 
 class UniMatch(FixMatch):
-    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
-        images, masks = self.labelled(batch, step)
-        weak, valid = self.unlabelled(batch, step)
-        terms = unimatch_terms(self.net, weak, step.rng, self.config.confidence, valid=valid)
-        terms["supervised"] = self.supervised_loss(self.net(images), masks)
+    strong_views = 2
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        terms = unimatch_terms(
+            self.net, self.as_input(inputs["weak"]), inputs, self.config.confidence
+        )
+        terms["supervised"] = self.labelled_loss(self.net(self.as_input(inputs["images"])), inputs)
         return {name: term / 2 for name, term in terms.items()}
 
 
 def unimatch_terms(
     net: Network,
     weak: Tensor,
-    rng: Generator,
+    inputs: Inputs,
     confidence: float,
-    prepare: Callable[[Tensor], Tensor] = lambda images: images,
-    valid: Tensor | float = 1.0,
-) -> dict[str, Tensor]:
-    """`prepare` turns a view in [-1, 1] into the network's input. `valid` is 0 at void pixels."""
+    as_input: Callable[[Tensor], Tensor] = lambda images: images,
+) -> Terms:
+    """`as_input` turns a view in [-1, 1] into the network's input."""
     with torch.no_grad():
-        pseudo_labels = net(prepare(weak)).softmax(1) * valid
-    views, targets = zip(*(strong_pair(weak, pseudo_labels, rng) for _ in range(2)), strict=True)
-    strong = net(prepare(torch.cat(views)))
-    dropped = net.with_feature_dropout(prepare(weak), FEATURE_DROPOUT)
+        pseudo_labels = net(as_input(weak)).softmax(1) * inputs.get("valid", 1.0)
+    views, targets = strong_pairs(weak, pseudo_labels, inputs)
+    strong = net(as_input(views))
+    dropped = net.with_feature_dropout(as_input(weak), FEATURE_DROPOUT)
     return {
-        "strong": 0.5 * confident_loss(strong, torch.cat(targets), confidence),
+        "strong": 0.5 * confident_loss(strong, targets, confidence),
         "feature": 0.5 * confident_loss(dropped, pseudo_labels, confidence),
     }

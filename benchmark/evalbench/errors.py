@@ -42,3 +42,8 @@ def some(items: Iterable[object], limit: int = 3) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's message, to quote in one of ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")

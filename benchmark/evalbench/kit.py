@@ -7,7 +7,13 @@ from evalbench.domains.domain import Domain
 from evalbench.domains.eye import Eye
 from evalbench.domains.medical import Medical
 from evalbench.domains.photo import Photo
-from evalbench.domains.strong_view import cutmix, cutmix_boxes, strong_view
+from evalbench.domains.strong_view import (
+    cutmix,
+    cutmix_boxes,
+    draw_cutmix_boxes,
+    draw_strong_view,
+    strong_view,
+)
 from evalbench.errors import UserError
 from evalbench.networks.factory import NetworkChoice, timm_encoder
 from evalbench.networks.network import Network
@@ -23,16 +29,19 @@ from evalbench.tracks.prompt.method import PromptMethod, UntrainedPromptMethod
 from evalbench.tracks.prompt.problem import PromptData
 from evalbench.training import losses
 from evalbench.training.engine import to_device
-from evalbench.training.loop import Stage, Trainer
+from evalbench.training.loop import Trainer
 from evalbench.training.method import Method, Setup, StepMethod
+from evalbench.training.prepared import Inputs, Prepared
+from evalbench.training.stage import SplitLoss, Stage, Terms
 from evalbench.training.step import Step
 from evalbench.training.teacher import Teacher
-from evalbench.training.warp import Warp
+from evalbench.training.warp import DeviceWarp, Warp
 
 __all__ = [
     "VOID",
     "Array",
     "Crop",
+    "DeviceWarp",
     "Domain",
     "Eye",
     "FewLabelBatch",
@@ -40,21 +49,25 @@ __all__ = [
     "FewLabelMethod",
     "Fixations",
     "Gaze",
+    "Inputs",
     "Medical",
     "Method",
     "Network",
     "NetworkChoice",
     "Photo",
+    "Prepared",
     "Prompt",
     "PromptData",
     "PromptMethod",
     "PromptedImage",
     "Setup",
+    "SplitLoss",
     "Stage",
     "Step",
     "StepMethod",
     "Supervision",
     "Teacher",
+    "Terms",
     "Trainer",
     "TrainingObject",
     "UntrainedPromptMethod",
@@ -63,6 +76,8 @@ __all__ = [
     "colour_jitter",
     "cutmix",
     "cutmix_boxes",
+    "draw_cutmix_boxes",
+    "draw_strong_view",
     "eye_augment",
     "losses",
     "maps",

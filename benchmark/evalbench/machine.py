@@ -5,12 +5,14 @@ import ctypes
 import gc
 import os
 import platform
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+PR_SET_PDEATHSIG = 1  # from Linux's prctl.h
 MADV_HUGEPAGE = 14  # from Linux's mman.h
 HUGE_PAGE, HUGE_HEAP = 1 << 21, 1 << 31  # bytes; what is never touched costs no memory
 
@@ -20,6 +22,12 @@ def usable_cores() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def die_with_parent() -> None:
+    """Even if the parent is killed outright. A forked child would go on holding its locks."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def collect_garbage_seldom() -> None:

@@ -19,11 +19,14 @@ from torch.optim import Optimizer
 from evalbench.kit import (
     Array,
     Crop,
+    Inputs,
+    Prepared,
     PromptedImage,
     PromptMethod,
     Setup,
     Step,
     Supervision,
+    Terms,
     TrainingObject,
     maps,
     points,
@@ -75,17 +78,20 @@ class Dextr(PromptMethod):
             fused=self.setup.engine.tuned,
         )
 
-    def loss(self, batch: list[TrainingObject], step: Step) -> dict[str, Tensor]:
+    def prepare(self, batch: list[TrainingObject], step: Step) -> Prepared:
         images, masks = zip(*(self.training_crop(one, step.rng) for one in batch), strict=True)
-        scale = maps.input_scale(self.setup.budget.size)
-        slack = round(POINT_SLACK * scale)
+        slack = round(POINT_SLACK * maps.input_scale(self.setup.budget.size))
         clicks = [
             points.extreme_points(mask, step.rng, slack) if mask.any() else np.empty((0, 2))
             for mask in masks
         ]
-        logits = self.net(self.encode(list(images), clicks))
+        return {"images": np.stack(images), "heat": self.heat(clicks), "masks": np.stack(masks)}
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        logits = self.net(255 * self.as_input(inputs["images"], inputs["heat"]))
+        loss = balanced_cross_entropy(logits, self.as_target(inputs["masks"]))
         # As if at 512 x 512, so that the rate means the same at any size.
-        return {"mask": balanced_cross_entropy(logits, self.as_target(masks)) / scale**2}
+        return {"mask": loss / maps.input_scale(self.setup.budget.size) ** 2}
 
     def predict(self, inputs: list[PromptedImage]) -> list[Array]:
         size, crops = self.setup.budget.size, [one.crop(self.config.margin) for one in inputs]
@@ -101,9 +107,12 @@ class Dextr(PromptMethod):
         return results
 
     def encode(self, images: list[Array], clicks: list[Array]) -> Tensor:
+        return 255 * self.as_input(images, self.heat(clicks))
+
+    def heat(self, clicks: list[Array]) -> Array:
         size = self.setup.budget.size
-        heat = [maps.heat_map(one, size, HEAT_WIDTH * maps.input_scale(size)) for one in clicks]
-        return 255 * self.as_input(images, heat)
+        width = HEAT_WIDTH * maps.input_scale(size)
+        return np.stack([maps.heat_map(one, size, width) for one in clicks])
 
     def training_crop(self, one: TrainingObject, rng: Generator) -> tuple[Array, Array]:
         """Flip, turn and scale the whole image, then crop round what is left of the object."""

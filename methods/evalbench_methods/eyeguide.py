@@ -9,16 +9,18 @@ from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
-from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from evalbench.kit import (
     Array,
     Crop,
+    Inputs,
+    Prepared,
     PromptedImage,
     PromptMethod,
     Step,
     Supervision,
+    Terms,
     TrainingObject,
     maps,
 )
@@ -46,20 +48,26 @@ class EyeGuide(PromptMethod):
         gaze = Supervision.RAW_GAZE if config.points == "raw" else Supervision.GAZE
         return frozenset({Supervision.MASKS, gaze})
 
-    def loss(self, batch: list[TrainingObject], step: Step) -> dict[str, Tensor]:
-        crops, inputs = self.encode(batch, step.rng)
+    def prepare(self, batch: list[TrainingObject], step: Step) -> Prepared:
+        crops, images, gaze_maps = self.cropped(batch, step.rng)
         size = self.setup.budget.size
         masks = [crop.mask(one.mask, size) for crop, one in zip(crops, batch, strict=True)]
-        return {"mask": binary_cross_entropy_with_logits(self.net(inputs), self.as_target(masks))}
+        return {"images": images, "gaze": gaze_maps, "masks": np.stack(masks)}
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        logits = self.net(self.as_input(inputs["images"], inputs["gaze"]))
+        return {"mask": binary_cross_entropy_with_logits(logits, self.as_target(inputs["masks"]))}
 
     def predict(self, inputs: list[PromptedImage]) -> list[Array]:
-        crops, encoded = self.encode(inputs, None)
-        pieces = zip(crops, self.probabilities(encoded), inputs, strict=True)
+        crops, images, gaze_maps = self.cropped(inputs, None)
+        pieces = zip(
+            crops, self.probabilities(self.as_input(images, gaze_maps)), inputs, strict=True
+        )
         return [crop.paste(values, one.image.shape[:2]) for crop, values, one in pieces]
 
-    def encode(
+    def cropped(
         self, batch: Sequence[PromptedImage], rng: Generator | None
-    ) -> tuple[list[Crop], Tensor]:
+    ) -> tuple[list[Crop], Array, Array]:
         """With `rng`, as in training, the gaze is disturbed after the crop is fixed."""
         config, size = self.config, self.setup.budget.size
         crops, images, gaze_maps = [], [], []
@@ -74,7 +82,7 @@ class EyeGuide(PromptMethod):
             crops.append(crop)
             images.append(crop.image(one.image, size))
             gaze_maps.append(maps.blurred(dots) if config.blur else dots)
-        return crops, self.as_input(images, gaze_maps)
+        return crops, np.stack(images), np.stack(gaze_maps)
 
     def gaze_points(self, one: PromptedImage) -> Array:
         gaze, fixations = one.prompt.gaze, one.prompt.fixations

@@ -13,13 +13,16 @@ from torch.optim import Optimizer
 from evalbench.kit import (
     Array,
     Crop,
+    Inputs,
     Method,
     Network,
+    Prepared,
     PromptData,
     PromptedImage,
     PromptMethod,
     Step,
     Supervision,
+    Terms,
     TrainingObject,
     maps,
 )
@@ -70,7 +73,7 @@ class Glance(PromptMethod):
             step.pick(len(data), self.config.batches * self.setup.budget.batch, "objects")
         )
 
-    def loss(self, batch: list[TrainingObject], step: Step) -> dict[str, Tensor]:
+    def prepare(self, batch: list[TrainingObject], step: Step) -> Prepared:
         images, dwells, masks = [], [], []
         for one in batch:
             points, weights = looks(one)
@@ -81,7 +84,11 @@ class Glance(PromptMethod):
             images.append(self.view(one.image, matrix))
             masks.append(self.view(one.mask.view(np.uint8) * np.uint8(255), matrix)[..., 0])
             dwells.append(self.dwell_maps(points @ matrix[:, :2].T + matrix[:, 2], weights))
-        x, target = self.as_input(images, dwells), self.as_target(masks) / 255
+        return {"images": np.stack(images), "dwell": np.stack(dwells), "masks": np.stack(masks)}
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        x = self.as_input(inputs["images"], inputs["dwell"])
+        target = self.as_target(inputs["masks"]) / 255
         colours = x[:, : self.setup.channels]
         colours.mul_((self.config.colour * torch.randn_like(colours[:, :, :1, :1])).exp())
         logits = self.net(self.normalised(x))

@@ -11,12 +11,15 @@ from evalbench.kit import (
     Array,
     FewLabelBatch,
     FewLabelMethod,
+    Inputs,
     Method,
     Network,
+    Prepared,
     Setup,
     Step,
     Supervision,
     Teacher,
+    Terms,
     losses,
     resize_labels,
 )
@@ -71,11 +74,20 @@ class Lumen(FewLabelMethod):
     def after_step(self, step: Step) -> None:
         self.teacher.follow(self.net, step.index)
 
-    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
-        config, (views, targets) = self.config, self.labelled_views(batch)
-        if not config.unlabelled or step.fraction < config.start:
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
+        prepared: Prepared = {
+            "images": self.resized(batch.images, self.inference_size),
+            "masks": resize_labels(batch.masks, self.inference_size),
+        }
+        if self.config.unlabelled and step.fraction >= self.config.start:
+            prepared["unlabelled"] = self.prepare_weak_view(batch, step)
+        return prepared
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        config, (views, targets) = self.config, self.labelled_views(inputs)
+        if "unlabelled" not in inputs:
             return {"supervised": soft_loss(self.net(views), targets)}
-        frames = self.detailed(batch.unlabelled)
+        frames = self.detailed(inputs["unlabelled"])
         pseudo_labels = (self.teacher(self.plain_input(frames)) / config.temperature).softmax(1)
         others, pseudo_labels = self.augmented(frames, pseudo_labels)
         logits, other_logits = self.net(torch.cat([views, others])).chunk(2)
@@ -84,12 +96,10 @@ class Lumen(FewLabelMethod):
             "teacher": config.weight * soft_loss(other_logits, pseudo_labels),
         }
 
-    def labelled_views(self, batch: FewLabelBatch) -> tuple[Tensor, Tensor]:
+    def labelled_views(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Masks are warped as one-hot maps, so their edges keep their place within a pixel."""
-        masks = self.setup.tensor(resize_labels(batch.masks, self.inference_size))
-        return self.augmented(
-            self.detailed(batch.images), losses.one_hot(masks, self.setup.classes)
-        )
+        targets = losses.one_hot(inputs["masks"], self.setup.classes)
+        return self.augmented(self.detailed(inputs["images"]), targets)
 
     def infer(self, pixels: Tensor) -> Tensor:
         x = self.plain_input(pixels / 255)
@@ -101,11 +111,14 @@ class Lumen(FewLabelMethod):
         height, width = self.setup.budget.size
         return DETAIL * height, DETAIL * width
 
-    def detailed(self, frames: Array) -> Tensor:
+    def detailed(self, frames: Array | Tensor) -> Tensor:
         return self.pixels(frames, self.inference_size) / 255
 
-    def weak_view(self, batch: FewLabelBatch, step: Step) -> Tensor:
-        return self.plain_input(self.detailed(batch.unlabelled))
+    def prepare_weak_view(self, batch: FewLabelBatch, step: Step) -> Array:
+        return self.resized(batch.unlabelled, self.inference_size)
+
+    def as_weak_view(self, images: Array | Tensor) -> Tensor:
+        return self.plain_input(self.detailed(images))
 
     def plain_input(self, detailed: Tensor) -> Tensor:
         return log_standardised(functional.avg_pool2d(detailed, DETAIL))

@@ -1,13 +1,21 @@
 """S_L of Chaudhary et al. 2021: the supervised baseline."""
 
-from torch import Tensor
-
-from evalbench.kit import FewLabelBatch, FewLabelMethod, Step
+from evalbench.kit import (
+    FewLabelBatch,
+    FewLabelMethod,
+    Inputs,
+    Prepared,
+    Step,
+    Terms,
+)
 
 
 class SupervisedOnly(FewLabelMethod):
     tuning = "None: the paper's settings."
 
-    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
-        images, masks = self.labelled(batch, step)
-        return {"supervised": self.supervised_loss(self.net(images), masks)}
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
+        return self.prepare_labelled(batch, step)
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        logits = self.net(self.as_input(inputs["images"]))
+        return {"supervised": self.labelled_loss(logits, inputs)}

@@ -5,10 +5,18 @@ As in the released code, pseudo-labels are made in training mode and sharpened.
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from evalbench.kit import FewLabelBatch, Step, Supervision
+from evalbench.kit import (
+    FewLabelBatch,
+    Inputs,
+    Prepared,
+    Step,
+    Supervision,
+    Terms,
+)
 from evalbench_methods.s_l import SupervisedOnly
 
 WARM_UP = 0.02  # the paper's first 5 of 250 epochs
@@ -29,25 +37,33 @@ class DomainConsistency(SupervisedOnly):
 
     config: Config
 
-    def loss(self, batch: FewLabelBatch, step: Step) -> dict[str, Tensor]:
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
+        labelled = self.prepare_labelled(batch, step)
         if step.fraction < WARM_UP:
-            return super().loss(batch, step)
-        images, masks = self.labelled(batch, step)
-        *frames, inside = self.domain.two_views(batch.unlabelled, step.rng)
-        views, valid = [self.as_input(view) for view in frames], self.as_valid(inside)
+            return labelled
+        *frames, valid = self.domain.two_views(batch.unlabelled, step.rng)
+        return labelled | {
+            "views": np.stack([self.resized(view) for view in frames]),
+            "valid": self.resized_valid(valid),
+            "weight": self.config.weight * step.fraction,
+        }
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        if "views" not in inputs:
+            return super().device_loss(inputs, step)
+        views, valid = [self.as_input(view) for view in inputs["views"]], inputs["valid"].float()
         with torch.no_grad():
-            targets = self.pseudo_labels(views, step)
-        *view_logits, logits = self.net.separately(*views, images)
+            targets = self.pseudo_labels(views, inputs)
+        *view_logits, logits = self.net.separately(*views, self.as_input(inputs["images"]))
         probabilities = torch.stack([each.softmax(1) for each in view_logits])
-        terms = {"supervised": self.supervised_loss(logits, masks)}
+        terms = {"supervised": self.labelled_loss(logits, inputs)}
         for name, (target, pixel_weights) in targets.items():
             weights = pixel_weights * valid / valid.mean()
-            error = ((probabilities - target).square() * weights).mean()
-            terms[name] = self.config.weight * step.fraction * error
+            terms[name] = inputs["weight"] * ((probabilities - target).square() * weights).mean()
         return terms
 
     def pseudo_labels(
-        self, views: list[Tensor], step: Step
+        self, views: list[Tensor], inputs: Inputs
     ) -> dict[str, tuple[Tensor, Tensor | float]]:
         """For each term, its target and the weight of its pixels."""
         return {"lighting": (self.sharpened_mean(self.probabilities(views)), 1.0)}

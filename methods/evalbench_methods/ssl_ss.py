@@ -6,10 +6,19 @@ and pixels that a warp pushed out of the frame are left out, not taken for backg
 
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.random import Generator
 from torch import Tensor
 
-from evalbench.kit import Step, Warp, eye_augment
+from evalbench.kit import (
+    DeviceWarp,
+    FewLabelBatch,
+    Inputs,
+    Prepared,
+    Step,
+    Warp,
+    eye_augment,
+)
 from evalbench_methods.ssl_d import DomainConsistency
 
 BLACK = -1.0
@@ -22,13 +31,20 @@ class SpatialConsistency(DomainConsistency):
 
     config: Config
 
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
+        prepared, size = super().prepare(batch, step), self.setup.budget.size
+        if "views" in prepared:
+            warps = [random_warp(len(batch.unlabelled), size, step.rng) for _ in range(2)]
+            prepared["warps"] = np.stack([warp.thetas(size) for warp in warps])
+        return prepared
+
     def pseudo_labels(
-        self, views: list[Tensor], step: Step
+        self, views: list[Tensor], inputs: Inputs
     ) -> dict[str, tuple[Tensor, Tensor | float]]:
-        warps = [random_warp(view, step.rng) for view in views]
+        warps = [DeviceWarp(thetas) for thetas in inputs["warps"]]
         warped = [warp.apply(view, BLACK) for warp, view in zip(warps, views, strict=True)]
         first, second, *moved = self.probabilities(views + warped)
-        (back1, seen1), (back2, seen2) = map(Warp.undo, warps, moved)
+        (back1, seen1), (back2, seen2) = map(DeviceWarp.undo, warps, moved)
         valid = (seen1 | seen2).float()
         return {
             "lighting": (self.sharpened_mean([first, second]), 1.0),
@@ -39,8 +55,8 @@ class SpatialConsistency(DomainConsistency):
         }
 
 
-def random_warp(images: Tensor, rng: Generator) -> Warp:
-    count, reach = len(images), round(20 * eye_augment.length_scale(*images.shape[2:]))
+def random_warp(count: int, size: tuple[int, int], rng: Generator) -> Warp:
+    reach = round(20 * eye_augment.length_scale(*size))
     active = rng.random(count) < 0.5
     degrees = rng.uniform(-5, 5, count) * (active & (rng.random(count) < 0.5))
     shifted = active & (rng.random(count) < 0.8)

@@ -100,13 +100,13 @@ def test_two_views_differ_in_light_alone(kind):
 
 def test_the_losses_by_hand():
     logits = torch.tensor([[0.8, 0.4, 0.1], [0.2, 0.6, 0.9]]).log().reshape(1, 2, 1, 3)
-    masks = np.array([[[0, 1, VOID]]], np.int16)
+    masks = {"masks": torch.tensor([[[0, 1, VOID]]])}
     cross_entropy = -math.log(0.8 * 0.6) / 2
     dice = 1 - (1.6 / (0.64 + 0.16 + 1) + 1.2 / (0.04 + 0.36 + 1)) / 2
     assert Photo(budget()).loss(logits, masks) == pytest.approx(cross_entropy)
     expected = pytest.approx((cross_entropy + dice) / 2, abs=1e-5)
     assert Medical(budget()).loss(logits, masks) == expected
-    assert Medical(budget()).loss(logits, np.full_like(masks, VOID)) == 0
+    assert Medical(budget()).loss(logits, {"masks": torch.full((1, 1, 3), VOID)}) == 0
     assert losses.cross_entropy(logits, torch.full((1, 1, 3), VOID)) == 0
 
 

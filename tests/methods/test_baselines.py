@@ -30,7 +30,8 @@ def test_the_teacher_is_a_plain_mean_at_first_and_then_forgets():
 def test_cutmix_mixes_two_images_and_their_labels_alike(monkeypatch):
     monkeypatch.setattr(fixmatch, "strong_view", lambda images, rng: images)
     images = torch.arange(8.0).reshape(8, 1, 1, 1).expand(8, 1, 32, 32)
-    mixed, labels = fixmatch.strong_pair(images, 10 * images, np.random.default_rng(0))
+    boxes = cutmix_boxes(images, np.random.default_rng(0))
+    mixed, labels = fixmatch.strong_pairs(images, 10 * images, {"strong": [None], "boxes": [boxes]})
     assert torch.equal(labels, 10 * mixed)
     contents = [set(image.unique().tolist()) for image in mixed]
     assert all(found in ({own}, {own, 7 - own}) for own, found in enumerate(contents))

@@ -7,7 +7,7 @@ from evalbench.tasks.budgets import Budget
 from evalbench.training.engine import Engine
 from evalbench_methods.glance import Glance, looks
 from evalbench_methods.lumen import Lumen, log_standardised, soft_loss
-from evalbench_methods.muon import Muon, orthogonalised
+from evalbench_methods.muon import Muon, all_orthogonalised
 from helpers import blob
 
 
@@ -25,7 +25,10 @@ def viewed(*places):
 def test_muon_keeps_directions_and_evens_out_sizes(shape):
     torch.manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    sizes = left.T @ orthogonalised(left * torch.logspace(0, -1.3, 8) @ right) @ right.T
+    matrices = [left * torch.logspace(0, -1.3, 8) @ right, torch.randn(12, 12), torch.randn(3, 50)]
+    alone, padded = (all_orthogonalised(matrices, torch.float32, one) for one in (False, True))
+    torch.testing.assert_close(padded, alone, atol=1e-4, rtol=0)
+    sizes = left.T @ alone[0] @ right.T
     torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-4, rtol=0)
     assert sizes.diag().min() > 0.6 and sizes.diag().max() < 1.3
 

@@ -5,7 +5,6 @@ import torch
 from evalbench.kit import FewLabelBatch, Setup, Step, Warp
 from evalbench.tasks.budgets import Budget
 from evalbench.training.engine import Engine
-from evalbench_methods import ssl_ss
 from evalbench_methods.ssl_ss import SpatialConsistency
 
 
@@ -37,15 +36,14 @@ def test_unlabelled_terms_start_after_two_percent_and_grow_linearly():
         assert terms(20)[name] > 0
 
 
-def test_warped_pseudo_labels_come_back_in_place_and_lost_pixels_do_not_count(monkeypatch):
+def test_warped_pseudo_labels_come_back_in_place_and_lost_pixels_do_not_count():
     method = build(temperature=1.0)
-    shifts = iter([(4, 0), (8, 0)])
-    monkeypatch.setattr(
-        ssl_ss, "random_warp", lambda *_: Warp.rigid(np.zeros(1), np.array([next(shifts)]))
-    )
+    warps = [Warp.rigid(np.zeros(1), np.array([[shift, 0]])).thetas((32, 32)) for shift in (4, 8)]
     method.probabilities = lambda batches: [torch.cat([x, 1 - x], 1) for x in batches]
     view = torch.rand(1, 1, 32, 32)
-    target, weights = method.pseudo_labels([view, view], Step(0, 1, 0))["spatial"]
+    target, weights = method.pseudo_labels(
+        [view, view], {"warps": torch.tensor(np.stack(warps)).float()}
+    )["spatial"]
     torch.testing.assert_close(target[:, :1, :, :28], view[..., :28])
     assert not weights[..., 28:].any()
     assert weights.mean() == pytest.approx(0.1)

@@ -104,17 +104,19 @@ def test_it_learns_from_two_labels_and_a_closed_eye(inp, engine):
     assert run.record.overrides == {"steps": 100, "size": 32, "task.labels": 2}
 
 
-def test_a_killed_run_resumes_to_the_same_weights(inp):
+@pytest.mark.parametrize("workers", ["0", "2"] if sys.platform == "linux" else ["0"])
+def test_a_killed_run_resumes_to_the_same_weights(inp, workers):
     line = (
         "run --task inp-all --method ssl_ss --budget smoke --steps 100 --json --device cpu --data"
     )
     eager = "from evalbench.training import loop; loop.MIN_SECONDS_BETWEEN_CHECKPOINTS = 0"
     program = [sys.executable, "-c", f"{eager}; from evalbench.cli import main; main()"]
-    victim = subprocess.Popen([*program, *line.split(), inp])
+    env = os.environ | {"EVALBENCH_WORKERS": workers}
+    victim = subprocess.Popen([*program, *line.split(), inp], env=env, stdout=subprocess.PIPE)
     wait_for(lambda: any(Path("runs").glob("*/checkpoint-*")))
     victim.kill()
-    victim.communicate()
-    out, err = start(line, inp).communicate()
+    victim.communicate(timeout=60)  # a worker that lived on would hold the pipe open
+    out, err = start(line, inp, env=env).communicate()
     resumed, whole = (
         json.loads(out),
         json.loads(start(line, inp, "--runs", "other").communicate()[0]),

@@ -12,23 +12,19 @@ from evalbench.errors import UserError
 from evalbench.inference.trained import load_run
 from evalbench.networks.factory import NetworkChoice
 from evalbench.progress import SILENT
-from evalbench.runs.execute import build_method, execute
-from evalbench.runs.methods import named_methods
-from evalbench.runs.plan import make_plan
-from evalbench.runs.spec import RunSpec
+from evalbench.runs.execute import execute
 from evalbench.tasks.budgets import Budget
 from evalbench.timing import inputs
 from evalbench.timing.networks import time_network
 from evalbench.training.engine import Engine, device_name, to_device
-from evalbench.training.loop import PausedError, Stepper
+from evalbench.training.loop import PausedError
 from evalbench.training.memory import if_memory_runs_out
 from evalbench.training.method import Setup
+from evalbench.training.stage import Stepper
 from evalbench.training.step import Step
 from helpers import relative_error
+from stages import TRAINED, built, plan_of
 
-TASKS = {"few-label": "inp-4", "prompt": "cellpose"}
-ONE_OF_EACH = {e.target: e for e in reversed(named_methods().values()) if e.trains}
-TRAINED = sorted(entry.name for entry in ONE_OF_EACH.values())
 LATE = Step(90, 100, 0)  # every loss term is on
 
 
@@ -37,17 +33,9 @@ def device(request):
     return request.config.getoption("--device")
 
 
-def plan_of(method, device, **options):
-    task = TASKS[named_methods()[method].track]
-    return make_plan(
-        RunSpec(task, method, "smoke", data="synthetic", device=device, **options), SILENT
-    )
-
-
-def stage_of(method, engine):
-    plan = plan_of(method, "cpu")
-    built = build_method(plan, engine)
-    return built.stage(plan.problem.training_data(built.needs_for(built.config))), plan.budget
+def stage_of(name, engine):
+    method, stage = built(name, engine)
+    return stage, method.setup.budget
 
 
 @pytest.mark.parametrize("method", TRAINED)
@@ -129,8 +117,10 @@ def test_gains_and_the_ceiling_from_known_times(monkeypatch):
     assert (row["float32_speedup"], row["speedup"], row["ceiling"]) == (3, 6, 24)
 
 
-def test_the_speed_table_has_both_kinds_of_row(cli, device):
-    step, job = cli(f"speed --only s_l/quick/predict,start-up --json --device {device}").json
+def test_the_speed_table_has_each_kind_of_row(cli, device):
+    only = "s_l/quick/host,s_l/quick/predict,start-up"
+    host, step, job = cli(f"speed --only {only} --json --device {device}").json
+    assert min(host["prepare_seconds"], host["thread_seconds"]) > 0
     assert min(step[f"{path}_seconds"] for path in ("plain", "float32", "tuned")) > 0
     assert len(job["cli_seconds"]) == len(job["api_seconds"]) == 1
     assert cli("speed --device abacus").refuses("--device")

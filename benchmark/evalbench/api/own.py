@@ -92,12 +92,13 @@ def check(
     if name.lower().endswith(".py") or name.lower() in named_methods():
         from evalbench.checks.method import check_method
 
-        findings = check_method(name)
+        findings, notes = check_method(name)
         problems = [f"{one.check}: {one.problem}" for one in findings if one.problem]
         return {
             "method": Path(name).stem,
             "passed": [f.check for f in findings if not f.problem],
             "problems": problems,
+            "notes": notes,
         }
 
     from evalbench.checks.task import check_task

@@ -2,23 +2,25 @@
 
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from evalbench.checks.capture import capture_notes
 from evalbench.errors import RunFailedError, UserError
 from evalbench.progress import SILENT
 from evalbench.runs.execute import execute
 from evalbench.runs.folder import WEIGHTS_FILE
 from evalbench.runs.methods import find_method
-from evalbench.runs.plan import make_plan
+from evalbench.runs.plan import Plan, make_plan
 from evalbench.runs.spec import RunSpec
 from evalbench.tasks.problem import Problem
 from evalbench.tasks.track import find_track
 from evalbench.training.loop import PausedError
 
 ODD_SIZE = 40  # not a multiple of 16
-STEPS = 5
+STEPS, CAPTURE_STEPS = 5, 8
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Finding:
     problem: str | None = None
 
 
-def check_method(name: str) -> list[Finding]:
+def check_method(name: str) -> tuple[list[Finding], list[str]]:
+    """The checks, and notes on what would make the method slow on a GPU."""
     entry = find_method(name)
     kind = entry.load()
     if not hasattr(kind, "track"):
@@ -68,9 +71,10 @@ def check_method(name: str) -> list[Finding]:
             with entry.blame():
                 check()
         except (UserError, RunFailedError) as error:
-            return [*findings, Finding(check.__name__, str(error))]  # the rest would repeat it
+            return [*findings, Finding(check.__name__, str(error))], []  # the rest would repeat it
         findings.append(Finding(check.__name__))
-    return findings
+    with entry.blame(), _trial_plan(replace(spec, steps=CAPTURE_STEPS)) as plan:
+        return findings, [f"On a GPU: {note}" for note in capture_notes(plan)]
 
 
 def _require(holds: bool, problem: str) -> None:
@@ -78,13 +82,19 @@ def _require(holds: bool, problem: str) -> None:
         raise UserError(problem)
 
 
+@contextmanager
+def _trial_plan(spec: RunSpec) -> Iterator[Plan]:
+    with tempfile.TemporaryDirectory() as runs:
+        plan = make_plan(replace(spec, runs=runs), SILENT)
+        plan.folder.mkdir()
+        yield plan
+
+
 def _outcome(
     spec: RunSpec, pause_at: int | None = None, problem: Problem[object] | None = None
 ) -> object:
-    with tempfile.TemporaryDirectory() as runs:
-        plan = make_plan(replace(spec, runs=runs), SILENT)
+    with _trial_plan(spec) as plan:
         plan = replace(plan, problem=problem or plan.problem)
-        plan.folder.mkdir()
         try:
             record = execute(plan, SILENT, pause_at)
         except PausedError:

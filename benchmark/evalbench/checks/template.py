@@ -24,13 +24,26 @@ class {name}({base}):
 {settings}
 '''
 SEMI_SUPERVISED = '''
-    def loss(self, batch, step):
-        """Named terms, whose sum is minimised. `batch.unlabelled` has no masks."""
-        terms = super().loss(batch, step)
+    def prepare(self, batch, step):
+        """On the host: named arrays of fixed shapes. Draw random numbers from `step.rng`."""
+        return super().prepare(batch, step) | {"plain": self.prepare_weak_view(batch, step)}
+
+    def device_loss(self, inputs, step):
+        """On the device, from those arrays: named terms, whose sum is minimised."""
+        terms = super().device_loss(inputs, step)
         # An example to replace: make predictions on unlabelled images more certain.
-        logs = self.net(self.weak_view(batch, step)).log_softmax(1)
+        logs = self.net(self.as_weak_view(inputs["plain"])).log_softmax(1)
         entropy = -(logs.exp() * logs).sum(1).mean()
         return terms | {"entropy": self.config.entropy_weight * step.ramp(0.5) * entropy}
+'''
+SPLIT = '''
+    def prepare(self, batch, step):
+        """On the host: named arrays of fixed shapes. Draw random numbers from `step.rng`."""
+        return super().prepare(batch, step)
+
+    def device_loss(self, inputs, step):
+        """On the device, from those arrays: named terms, whose sum is minimised."""
+        return super().device_loss(inputs, step)
 '''
 TRAINED = '''
     def loss(self, batch, step):
@@ -51,8 +64,8 @@ def method_source(file: Path, like: str) -> str:
     kind = entry.load()
     config = entry.configure(kind, {})
     settings = {key: getattr(config, key) for key in entry.settings}
-    body = TRAINED if issubclass(kind, StepMethod) else UNTRAINED
-    if Supervision.UNLABELLED in kind.needs_for(config):
+    body = (SPLIT if kind.is_split() else TRAINED) if issubclass(kind, StepMethod) else UNTRAINED
+    if body is SPLIT and Supervision.UNLABELLED in kind.needs_for(config):
         settings["entropy_weight"], body = 0.1, SEMI_SUPERVISED
     lines = "".join(f"\n        {k}: {type(v).__name__} = {v!r}" for k, v in settings.items())
     name = re.sub(r"[^A-Za-z0-9]", "", file.stem.title())

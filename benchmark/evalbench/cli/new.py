@@ -140,6 +140,7 @@ def check(
         print_json(report)
     elif "method" in report:
         print(f"{report['method']} passed: {', '.join(report['passed']) or 'nothing'}.")
+        print(*(f"{note}\n" for note in report["notes"]), sep="", end="")
     else:
         objects = "" if report["instances"] is None else f", {report['instances']:,} objects"
         print(

@@ -12,8 +12,8 @@ from torch.optim import Optimizer
 from evalbench.arrays import VOID, Array
 from evalbench.domains.augment import colour_jitter, random_flip
 from evalbench.tasks.budgets import Budget
-from evalbench.training.engine import to_device
 from evalbench.training.losses import cross_entropy
+from evalbench.training.prepared import Inputs, Prepared
 
 DECAY_POWER = 0.9  # in both SSL4MIS and UniMatch
 
@@ -55,8 +55,12 @@ class Domain:
         images, valid = self.weak_view(images, rng)
         return colour_jitter(images, rng), colour_jitter(images, rng), valid
 
-    def loss(self, logits: Tensor, masks: Array) -> Tensor:
-        return cross_entropy(logits, to_device(masks, logits.device))
+    def targets(self, masks: Array, classes: int) -> Prepared:
+        """What `loss` needs from the host."""
+        return {"masks": masks}
+
+    def loss(self, logits: Tensor, targets: Inputs) -> Tensor:
+        return cross_entropy(logits, targets["masks"])
 
     def optimizer(self, parameters: list[nn.Parameter], rate: float, fused: bool) -> Optimizer:
         return torch.optim.AdamW(parameters, rate, fused=fused)

@@ -12,8 +12,8 @@ from torch.optim import Optimizer
 from evalbench.arrays import Array
 from evalbench.domains import eye_augment
 from evalbench.domains.domain import Domain
-from evalbench.training.engine import to_device
 from evalbench.training.losses import boundary_cross_entropy, signed_distances, surface_loss
+from evalbench.training.prepared import Inputs, Prepared
 
 
 class Eye(Domain):
@@ -33,11 +33,13 @@ class Eye(Domain):
     def two_views(self, images: Array, rng: Generator) -> tuple[Array, Array, Array]:
         return *eye_augment.two_views(images, rng), np.ones(images.shape[:3], bool)
 
-    def loss(self, logits: Tensor, masks: Array) -> Tensor:
+    def targets(self, masks: Array, classes: int) -> Prepared:
+        return {"masks": masks, "distances": signed_distances(masks, classes)}
+
+    def loss(self, logits: Tensor, targets: Inputs) -> Tensor:
         """The paper's L_sup: boundary-weighted cross-entropy plus the surface loss."""
-        distances = to_device(signed_distances(masks, logits.shape[1]), logits.device)
-        cross_entropy = boundary_cross_entropy(logits, to_device(masks, logits.device))
-        return cross_entropy + surface_loss(logits.softmax(1), distances)
+        cross_entropy = boundary_cross_entropy(logits, targets["masks"])
+        return cross_entropy + surface_loss(logits.softmax(1), targets["distances"])
 
     def optimizer(self, parameters: list[nn.Parameter], rate: float, fused: bool) -> Optimizer:
         return torch.optim.Adam(parameters, rate, fused=fused)

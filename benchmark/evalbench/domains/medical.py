@@ -17,8 +17,8 @@ from torch.optim import Optimizer
 from evalbench.arrays import Array, Size
 from evalbench.domains.augment import warp_each
 from evalbench.domains.domain import Domain
-from evalbench.training.engine import to_device
 from evalbench.training.losses import batch_dice, cross_entropy
+from evalbench.training.prepared import Inputs
 
 MAX_DEGREES = 20
 MOMENTUM, WEIGHT_DECAY = 0.9, 1e-4
@@ -30,8 +30,8 @@ class Medical(Domain):
     def move(self, images: Array, masks: Array, rng: Generator) -> tuple[Array, Array]:
         return warp_each(images, masks, lambda size: _turn(size, rng))
 
-    def loss(self, logits: Tensor, masks: Array) -> Tensor:
-        truth = to_device(masks, logits.device)
+    def loss(self, logits: Tensor, targets: Inputs) -> Tensor:
+        truth = targets["masks"]
         return (cross_entropy(logits, truth) + batch_dice(logits.softmax(1), truth)) / 2
 
     def optimizer(self, parameters: list[nn.Parameter], rate: float, fused: bool) -> Optimizer:

@@ -8,34 +8,43 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
+from evalbench.arrays import Array, Size
 from evalbench.domains.eye_augment import length_scale
 from evalbench.training.engine import to_device
 
 
-def strong_view(images: Tensor, rng: Generator) -> Tensor:
+def draw_strong_view(count: int, channels: int, rng: Generator) -> Array:
     """Brightness, contrast, saturation and hue (80%), greyscale (20%), then blur (50%)."""
 
-    def each(chance: float, low: float, high: float, otherwise: float) -> Tensor:
-        drawn = np.where(draws < chance, rng.uniform(low, high, len(images)), otherwise)
-        return to_device(drawn, images.device)[:, None, None, None]
+    def each(chosen: Array, low: float, high: float, otherwise: float) -> Array:
+        return np.where(chosen, rng.uniform(low, high, count), otherwise)
 
-    draws = rng.random(len(images))
-    x = ((images + 1) / 2 * each(0.8, 0.5, 1.5, 1)).clamp(0, 1)
-    x = x.mean((1, 2, 3), keepdim=True).lerp(x, each(0.8, 0.5, 1.5, 1)).clamp(0, 1)
-    if x.shape[1] == 3:
-        grey, turn = x.mean(1, keepdim=True), each(0.8, -math.pi / 2, math.pi / 2, 0)
+    jittered = rng.random(count) < 0.8
+    draws = [each(jittered, 0.5, 1.5, 1), each(jittered, 0.5, 1.5, 1)]
+    if channels == 3:
+        draws += [each(jittered, -math.pi / 2, math.pi / 2, 0), each(jittered, 0.5, 1.5, 1)]
+        draws.append(each(rng.random(count) < 0.2, 0, 0, 1))
+    return np.stack([*draws, each(rng.random(count) < 0.5, 0.1, 2, 0.01)])
+
+
+def strong_view(images: Tensor, draws: Tensor | Generator) -> Tensor:
+    """`draws` are those of `draw_strong_view`, or a generator to make them with."""
+    if isinstance(draws, Generator):
+        draws = to_device(draw_strong_view(len(images), images.shape[1], draws), images.device)
+    brightness, contrast, *of_colour, blur = draws[..., None, None, None]
+    x = ((images + 1) / 2 * brightness).clamp(0, 1)
+    x = x.mean((1, 2, 3), keepdim=True).lerp(x, contrast).clamp(0, 1)
+    if of_colour:
+        grey, (turn, saturation, coloured) = x.mean(1, keepdim=True), of_colour
         across = (x.roll(1, 1) - x.roll(-1, 1)) / math.sqrt(3)
-        colour = ((x - grey) * turn.cos() + across * turn.sin()) * each(0.8, 0.5, 1.5, 1)
-        draws = rng.random(len(images))
-        x = (grey + colour * each(0.2, 0, 0, 1)).clamp(0, 1)
-    draws = rng.random(len(images))
-    sigmas = each(0.5, 0.1, 2, 0.01) * length_scale(*x.shape[2:])
-    return 2 * _blurred(x, sigmas) - 1
+        colour = ((x - grey) * turn.cos() + across * turn.sin()) * saturation
+        x = (grey + colour * coloured).clamp(0, 1)
+    return 2 * _blurred(x, blur * length_scale(*x.shape[2:])) - 1
 
 
-def cutmix_boxes(like: Tensor, rng: Generator) -> Tensor:
+def draw_cutmix_boxes(count: int, size: Size, rng: Generator) -> Array:
     """(N, 1, H, W) booleans: for half of the images, a box of 2 to 40% of the area."""
-    count, _, height, width = like.shape
+    height, width = size
     boxes = np.zeros((count, 1, height, width), bool)
     for box in (box for box in boxes if rng.random() < 0.5):
         area, aspect = rng.uniform(0.02, 0.4) * height * width, rng.uniform(0.3, 1 / 0.3)
@@ -43,7 +52,13 @@ def cutmix_boxes(like: Tensor, rng: Generator) -> Tensor:
         columns = min(width, int((area / aspect) ** 0.5))
         top, left = rng.integers(0, (height - rows + 1, width - columns + 1))
         box[0, top : top + rows, left : left + columns] = True
-    return to_device(boxes, like.device)
+    return boxes
+
+
+def cutmix_boxes(like: Tensor, rng: Generator) -> Tensor:
+    """Those of `draw_cutmix_boxes`, for this batch and on its device."""
+    size = like.shape[2], like.shape[3]
+    return to_device(draw_cutmix_boxes(len(like), size, rng), like.device)
 
 
 def cutmix(batch: Tensor, boxes: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Dropout followed by LeakyReLU, in place and without drawing a random number per element."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -9,11 +11,23 @@ from torch import Tensor
 from torch.nn import functional
 
 OFFSETS = 1 << 20
+_windows = True
+
+
+@contextmanager
+def as_on_a_gpu() -> Iterator[None]:
+    """Within it a CPU uses stock dropout too. A graph would freeze the window's place."""
+    global _windows
+    _windows = False
+    try:
+        yield
+    finally:
+        _windows = True
 
 
 def drop_and_activate_(x: Tensor, p: float, slope: float) -> Tensor:
     """`leaky_relu(dropout(x, p), slope)`. Overwrites `x`, which must be dense in memory."""
-    if p == 0 or x.device.type != "cpu":  # accelerators have a quick dropout of their own
+    if p == 0 or not (x.is_cpu and _windows):  # accelerators have a quick dropout of their own
         return functional.leaky_relu_(functional.dropout(x, p) if p else x, slope)
     # A window at a random place in a long run of coin tosses is itself a run of coin tosses.
     tosses = _tosses(-(-x.numel() // OFFSETS) + 1, p, x.dtype)

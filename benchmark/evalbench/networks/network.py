@@ -1,8 +1,8 @@
 """Any segmentation module, run the tuned way: float32 in and out, at any image size."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +24,8 @@ class Network(nn.Module):
     With `advice`, the module is one that the user chose by name: if it fails, they are told that.
     """
 
+    _fusing: ClassVar[bool] = False
+
     def __init__(
         self, module: nn.Module, dtype: torch.dtype, tuned: bool, multiple: int, advice: str = ""
     ) -> None:
@@ -33,6 +35,17 @@ class Network(nn.Module):
         self.module = module.to(memory_format=self.layout)
         if tuned:
             use_wide_convs(module)
+
+    @staticmethod
+    @contextmanager
+    def fused() -> Iterator[None]:
+        """Within it, every network's passes go through `torch.compile`."""
+        torch.compiler.reset()  # an earlier run's shapes would use up the limit on recompiling
+        Network._fusing = True
+        try:
+            yield
+        finally:
+            Network._fusing = False
 
     def forward(self, x: Tensor, *arguments: object) -> Tensor:
         return self._run(lambda padded: self.module(padded, *arguments), x)
@@ -81,7 +94,8 @@ class Network(nn.Module):
             if reduced
             else nullcontext()
         ):
-            advising = self.advice and not torch.compiler.is_compiling()
+            compute = torch.compile(compute, dynamic=False) if self._fusing else compute
+            advising = self.advice and not (self._fusing or torch.compiler.is_compiling())
             logits = self._with_advice(compute, x) if advising else compute(x)
         return logits[:, :, :height, :width].contiguous().float()
 

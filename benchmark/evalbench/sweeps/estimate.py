@@ -1,13 +1,14 @@
 """What a sweep will cost, from a few timed steps of each method on this machine."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from evalbench.progress import Progress
 from evalbench.runs.execute import build_method
 from evalbench.runs.plan import Plan
 from evalbench.training.engine import Engine
 from evalbench.training.method import StepMethod
-from evalbench.training.step_time import median_seconds, step_taker
+from evalbench.training.step_time import step_seconds, warm_steps
 
 OTHER_FILES_BYTES = 400_000  # the picture, the record and the per-sample scores
 
@@ -38,10 +39,12 @@ def estimate_cost(plans: list[Plan], progress: Progress) -> Cost:
 
 
 def _measure(plan: Plan) -> tuple[float | None, int]:
-    method = build_method(plan, Engine.start(plan.spec.device, plan.spec.engine))
+    # Compiling would take longer than all the timing.
+    engine = replace(Engine.start(plan.spec.device, plan.spec.engine), fusing_steps=math.inf)
+    method = build_method(plan, engine)
     size = sum(value.nbytes for value in method.state_dict().values())
     if isinstance(method, StepMethod) and type(method).fit is StepMethod.fit:
-        take_step = step_taker(plan.problem, method)
-        take_step()
-        return median_seconds(take_step, seconds=0.1), size
+        stage = method.stage(plan.problem.training_data(method.needs_for(method.config)))
+        with warm_steps(stage, method, engine) as steps:
+            return step_seconds(steps, engine, seconds=0.1), size
     return None, size

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Callable
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -14,35 +13,43 @@ from evalbench.progress import SILENT
 from evalbench.runs.execute import Predictor, build_method
 from evalbench.runs.plan import Plan, make_plan
 from evalbench.runs.spec import RunSpec
+from evalbench.timing.host_work import time_host_work
 from evalbench.training.engine import Engine
 from evalbench.training.method import AnyMethod, StepMethod
-from evalbench.training.step_time import median_seconds, step_taker
+from evalbench.training.step_time import median_seconds, step_seconds, warm_steps
 
 MATRIX_SIDE = {"cpu": 2048, "cuda": 8192, "mps": 4096}
 
 
 def time_work(kind: str, spec: RunSpec) -> dict[str, object]:
     plan, engine = make_plan(spec, SILENT), Engine.start(spec.device, spec.engine)
-    work, units = _work(kind, plan, build_method(plan, engine))
-    with FlopCounterMode(display=False) as counter:  # this is also the warm-up
-        work()
+    method = build_method(plan, engine)
+    if kind == "predict":
+        seconds, flops = _time_prediction(plan, method)
+    else:
+        assert isinstance(method, StepMethod)
+        stage = method.stage(plan.problem.training_data(method.needs_for(method.config)))
+        if kind == "host":
+            return {**time_host_work(stage, method), "hardware": engine.hardware}
+        with warm_steps(stage, method, engine) as steps:
+            seconds, flops = step_seconds(steps, engine, seconds=2), steps.flops
     return {
-        "seconds": median_seconds(work, seconds=2) / units,
-        "flops": counter.get_total_flops() / units,
+        "seconds": seconds,
+        "flops": flops,
         "flops_per_second": _flops_per_second(engine) if spec.engine == "tuned" else None,
         "precision": engine.precision,
         "hardware": engine.hardware,
     }
 
 
-def _work(kind: str, plan: Plan, method: AnyMethod) -> tuple[Callable[[], object], int]:
-    """What to call, and how many steps or frames one call does."""
-    if kind == "step":
-        assert isinstance(method, StepMethod)
-        return step_taker(plan.problem, method), 1
+def _time_prediction(plan: Plan, method: AnyMethod) -> tuple[float, float]:
+    """Seconds and FLOPs for one frame."""
     frames, predict = plan.problem.test_frames(frames_per_batch(method.setup)), Predictor(method)
     assert frames is not None
-    return lambda: predict(frames), len(frames)
+    with FlopCounterMode(display=False) as counter:  # this is also the warm-up
+        predict(frames)
+    seconds = median_seconds(lambda: predict(frames), seconds=2)
+    return seconds / len(frames), counter.get_total_flops() / len(frames)
 
 
 def _flops_per_second(engine: Engine) -> float:

@@ -13,24 +13,28 @@ BUDGETS: tuple[BudgetName, ...] = ("quick", "paper")
 
 
 def network_cases() -> dict[str, RunSpec]:
-    """METHOD/BUDGET is a training step; with /predict, one frame's prediction."""
+    """METHOD/BUDGET is a training step, /host its host's part, and /predict one frame."""
     found = {}
     for entry in named_methods().values():
         if entry.track and entry.trains:
             task = find_track(entry.track).timed_task
             for budget in BUDGETS:
                 spec = RunSpec(task, entry.name, budget, data="synthetic")
-                found[f"{entry.name}/{budget}"] = spec
+                found[f"{entry.name}/{budget}"] = found[f"{entry.name}/{budget}/host"] = spec
                 if find_task(task).class_names:
                     found[f"{entry.name}/{budget}/predict"] = spec
     return found
 
 
 def time_network(name: str, device: str) -> dict[str, Any]:
+    kind = "".join(name.split("/")[2:]) or "step"
+
     def timed(*engines: EngineMode) -> Any:
         specs = [asdict(replace(network_cases()[name], engine=e, device=device)) for e in engines]
-        return ask_worker("network_worker", ["predict" if "/predict" in name else "step", specs])
+        return ask_worker("network_worker", [kind, specs])
 
+    if kind == "host":
+        return dict(*timed("tuned"))
     (plain,), (tuned, exact) = timed("plain"), timed("tuned", "float32")
     return {
         "plain_seconds": plain["seconds"],

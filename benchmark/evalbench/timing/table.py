@@ -35,11 +35,11 @@ def measure(only: str | None, device: str, progress: Progress) -> list[Row]:
 
 
 def speed_tables(rows: list[Row]) -> list[Table]:
-    networks, jobs = ([row for row in rows if key in row] for key in ("speedup", "sizes"))
+    kinds = {"speedup": _network_table, "thread_seconds": _host_table, "sizes": _job_table}
+    found = {table: [row for row in rows if key in row] for key, table in kinds.items()}
     failed = [[row["name"], row["error"]] for row in rows if "error" in row]
     return [
-        *([_network_table(networks)] if networks else []),
-        *([_job_table(jobs)] if jobs else []),
+        *(table(its_rows) for table, its_rows in found.items() if its_rows),
         *([Table("Not measured", ["Work", "Why"], {"": failed})] if failed else []),
     ]
 
@@ -48,7 +48,7 @@ def _network_table(rows: list[Row]) -> Table:
     cells = [
         [
             row["name"],
-            *(f"{row[f'{path}_seconds'] * 1000:,.0f} ms" for path in ("plain", "float32", "tuned")),
+            *(_milliseconds(row[f"{path}_seconds"]) for path in ("plain", "float32", "tuned")),
             *(f"{row[ratio]:.1f}x" for ratio in ("float32_speedup", "speedup", "ceiling")),
         ]
         for row in rows
@@ -59,6 +59,24 @@ def _network_table(rows: list[Row]) -> Table:
         "Ceiling: the gain if all its arithmetic ran as fast as one large matrix product.",
     ]
     return Table("Steps and prediction", header, {"": cells}, frozenset(range(1, 7)), notes)
+
+
+def _host_table(rows: list[Row]) -> Table:
+    cells = [
+        [
+            row["name"],
+            _milliseconds(row["prepare_seconds"]),
+            _milliseconds(row["thread_seconds"]),
+            NOTHING if row["device_share"] is None else f"{row['device_share']:.0%}",
+        ]
+        for row in rows
+    ]
+    header = ["Work", "Preparing a batch", "Left on the training thread", "Device busy"]
+    return Table("The host's part of a step", header, {"": cells}, frozenset(range(1, 4)))
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.{0 if seconds >= 0.01 else 2}f} ms"
 
 
 def _job_table(rows: list[Row]) -> Table:

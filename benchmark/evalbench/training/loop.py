@@ -3,12 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
-from torch.optim import Optimizer
-from torch.utils.flop_counter import FlopCounterMode
+from torch import nn
 
 from evalbench.errors import RunFailedError, UserError
 from evalbench.hashing import seed_from
@@ -17,33 +16,23 @@ from evalbench.progress import Progress, duration
 from evalbench.tasks.budgets import Budget
 from evalbench.training.checkpoint import load_checkpoint, save_checkpoint, snapshot
 from evalbench.training.divergence import (
-    Backward,
     DivergedError,
     all_finite,
-    backward,
     first_fault,
     weights_of,
 )
 from evalbench.training.engine import Engine
 from evalbench.training.loss_log import LossLog
+from evalbench.training.stage import Stage, Stepper
 from evalbench.training.step import Step
+from evalbench.training.steppers import fastest_stepper
 
 LOG_STEPS = 10
+ESTIMATE_STEPS = 2
 COUNTED_FRACTIONS = (0.2, 0.5, 0.8)  # steps whose FLOPs stand for the rest
 MIN_SECONDS_BETWEEN_CHECKPOINTS = 5
 MAX_CHECKPOINT_SHARE = 0.01
 ASSUMED_BYTES_PER_SECOND = 200e6  # until a checkpoint has been timed
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A stretch of training. The step minimises the sum of the terms that `loss` returns."""
-
-    loss: Callable[[Step], dict[str, Tensor]]
-    optimizer: Optimizer
-    share: float = 1.0  # of the budget's steps
-    rate_factor: Callable[[float], float] | None = None  # None: the budget's schedule
-    after_step: Callable[[Step], None] | None = None
 
 
 @dataclass
@@ -60,30 +49,6 @@ class Position:
 
 class PausedError(BaseException):
     """Stops a run at a chosen step, as a kill would, so that resuming can be checked."""
-
-
-class Stepper:
-    """Takes the steps of one stage."""
-
-    def __init__(self, stage: Stage, budget: Budget) -> None:
-        self._stage, self._rate_factor = stage, stage.rate_factor or budget.rate_factor
-        for group in stage.optimizer.param_groups:
-            group.setdefault("initial_lr", group["lr"])
-
-    def __call__(self, step: Step, backward: Backward = backward) -> dict[str, Tensor]:
-        stage = self._stage
-        _seed_torch(seed_from(step.seed, "torch", step.index))
-        for group in stage.optimizer.param_groups:
-            group["lr"] = group["initial_lr"] * self._rate_factor(step.fraction)
-        terms = stage.loss(step)
-        if not (isinstance(terms, dict) and terms and all(map(_is_scalar, terms.values()))):
-            raise UserError('loss() must return named scalar tensors: {"supervised": loss, ...}.')
-        stage.optimizer.zero_grad()
-        backward(terms)
-        stage.optimizer.step()
-        if stage.after_step:
-            stage.after_step(step)
-        return terms
 
 
 class Trainer:
@@ -113,7 +78,8 @@ class Trainer:
         self._stages, self._shares = 0, 0.0
         self._position = Position()
         self._curve_steps = {round(share * budget.steps) for share in curve_shares}
-        self._clock = self._next_checkpoint = self._estimate_from = time.perf_counter()
+        self._clock = self._next_checkpoint = time.perf_counter()
+        self._step_ends: list[float] = []
         self._checkpoint_interval: float = MIN_SECONDS_BETWEEN_CHECKPOINTS
         self._restore_start: Callable[[], None] | None = None  # until the stage has a checkpoint
 
@@ -124,7 +90,6 @@ class Trainer:
             raise UserError("The stages' shares must be positive and add up to at most 1.")
         total = round(self._shares * self._budget.steps) - first
         checkpoint = self._folder / f"checkpoint-{self._stages}.safetensors"
-        stepper = Stepper(stage, self._budget)
         self._count_time()
         if checkpoint.exists():
             self._position = Position(**load_checkpoint(checkpoint, self._module, stage.optimizer))
@@ -135,10 +100,12 @@ class Trainer:
             None if checkpoint.exists() else snapshot(self._module, stage.optimizer)
         )
         self._clock = time.perf_counter()
+        say = self._progress.say
         try:
-            self._take_steps(stage, stepper, checkpoint, first, total)
+            with fastest_stepper(stage, self._module, self._budget, self._engine, say) as stepper:
+                self._take_steps(stage, stepper, checkpoint, first, total)
         except DivergedError as error:
-            fault = self._trace_divergence(stage, stepper, checkpoint, first, total)
+            fault = self._trace_divergence(stage, checkpoint, first, total)
             raise RunFailedError(fault or str(error)) from None
 
     def finish(self) -> Position:
@@ -158,17 +125,15 @@ class Trainer:
             for index in range(start, total):
                 step = self._step(index, total)
                 if index in counted:
-                    with FlopCounterMode(display=False) as counter:
-                        self._log.add(stepper(step))
-                    position.flops += counter.get_total_flops() * total / len(counted)
+                    terms, flops = stepper.counted(step)
+                    position.flops += flops * total / len(counted)
                 else:
-                    self._log.add(stepper(step))
+                    terms = stepper(step)
+                self._log.add(terms)
                 position.steps += 1
                 advance()
-                if self._budget.name == "paper" and index == start:
-                    self._estimate_from = time.perf_counter()
-                elif self._budget.name == "paper" and index == start + 2:
-                    self._say_estimate((time.perf_counter() - self._estimate_from) / 2)
+                if self._budget.name == "paper" and stepper.settled:
+                    self._estimate()
                 paused = position.steps == self._pause_at
                 self._keep_books(stage, checkpoint, last=paused or index + 1 == total)
                 if paused:
@@ -178,7 +143,7 @@ class Trainer:
         return Step(index, total, seed_from(self._seed, self._stages))
 
     def _trace_divergence(
-        self, stage: Stage, stepper: Stepper, checkpoint: Path, first: int, total: int
+        self, stage: Stage, checkpoint: Path, first: int, total: int
     ) -> str | None:
         sound = first
         if self._restore_start:
@@ -187,9 +152,8 @@ class Trainer:
             sound = load_checkpoint(checkpoint, self._module, stage.optimizer)["steps"]
         self._progress.say(f"Training diverged. Repeating it from step {sound:,} to find where.")
         taken = range(sound, self._position.steps)
-        return first_fault(
-            stepper, stage.optimizer, {done + 1: self._step(done - first, total) for done in taken}
-        )
+        steps = {done + 1: self._step(done - first, total) for done in taken}
+        return first_fault(Stepper(stage, self._budget), stage.optimizer, steps)
 
     def _keep_books(self, stage: Stage, checkpoint: Path, last: bool) -> None:
         position = self._position
@@ -227,22 +191,17 @@ class Trainer:
         self._position.seconds += now - self._clock
         self._clock = now
 
-    def _say_estimate(self, seconds_a_step: float) -> None:
+    def _estimate(self) -> None:
+        """Says once how long the rest will take, from the first steps."""
+        if len(self._step_ends) > ESTIMATE_STEPS:
+            return
+        self._engine.wait()
+        self._step_ends.append(time.perf_counter())
+        if len(self._step_ends) <= ESTIMATE_STEPS:
+            return
+        seconds_a_step = min(end - start for start, end in pairwise(self._step_ends))
         left = self._budget.steps - self._position.steps
         self._progress.say(
             f"{left:,} steps will take at least {duration(left * seconds_a_step)} on "
             f"{self._engine.hardware}. Stop at any time: the same command resumes."
         )
-
-
-def _seed_torch(seed: int) -> None:
-    # torch.manual_seed would queue a call, with a stack trace, for every device never started.
-    torch.default_generator.manual_seed(seed)
-    if torch.cuda.is_initialized():
-        torch.cuda.manual_seed_all(seed)
-    elif torch.mps.is_available():
-        torch.mps.manual_seed(seed)
-
-
-def _is_scalar(value: object) -> bool:
-    return isinstance(value, Tensor) and value.ndim == 0

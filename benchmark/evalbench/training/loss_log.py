@@ -19,7 +19,7 @@ class LossLog:
 
     def add(self, terms: dict[str, Tensor]) -> None:
         """Does not read the values: that would make the host wait for the device."""
-        self._pending.append({name: value.detach() for name, value in terms.items()})
+        self._pending.append(terms)
 
     def rewind(self, length: int) -> None:
         """Forget what an interrupted run logged after its last checkpoint."""

@@ -1,7 +1,7 @@
 """The method interface. A method owns its loss and its prediction; the runner owns the rest."""
 
 from abc import ABCMeta
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -14,12 +14,14 @@ from evalbench.networks.network import Network
 from evalbench.supervision import Supervision
 from evalbench.tasks.budgets import Budget
 from evalbench.training.engine import Engine, to_device
-from evalbench.training.loop import Stage, Trainer
+from evalbench.training.loop import Trainer
+from evalbench.training.prepared import Inputs, Prepared
+from evalbench.training.stage import SplitLoss, Stage, Terms
 from evalbench.training.step import Step
 
 Data = TypeVar("Data")  # what a track gives a method to learn from
 Batch = TypeVar("Batch")
-Inputs = TypeVar("Inputs")
+Samples = TypeVar("Samples")
 Outputs = TypeVar("Outputs")
 
 
@@ -40,15 +42,17 @@ class Setup:
         return self.tune(*build_network(choice, self.budget.backbone, shape, self.engine.tuned))
 
     def tune(self, module: nn.Module, multiple: int = 1, advice: str = "") -> Network:
-        """Your own module on the tuned path. Inputs are padded to a `multiple` of pixels.
+        """Your own module on the tuned path. Samples are padded to a `multiple` of pixels.
 
         If settings choose the module's parts, `advice` says what to set when they do not fit.
         """
         engine = self.engine
         return Network(module, engine.dtype, engine.tuned, multiple, advice).to(engine.device)
 
-    def tensor(self, array: Array) -> Tensor:
+    def tensor(self, array: Array | Tensor) -> Tensor:
         """A copy of `array` on the run's device. Doubles become float32, which every device has."""
+        if isinstance(array, Tensor):
+            return array.to(self.engine.device)
         return to_device(array, self.engine.device)
 
 
@@ -69,7 +73,7 @@ class _WithOwnSetup(ABCMeta):
         return type.__call__(cls, config, own, *more, **named)
 
 
-class Method(nn.Module, Generic[Data, Inputs, Outputs], metaclass=_WithOwnSetup):
+class Method(nn.Module, Generic[Data, Samples, Outputs], metaclass=_WithOwnSetup):
     """The whole contract. Submodules and buffers are checkpointed; other attributes are not."""
 
     track: ClassVar[str]
@@ -110,20 +114,28 @@ class Method(nn.Module, Generic[Data, Inputs, Outputs], metaclass=_WithOwnSetup)
     def fit(self, data: Data, trainer: Trainer) -> None:
         """Learn from `data`, calling `trainer.train` once a stage. The default learns nothing."""
 
-    def predict(self, inputs: Inputs) -> Outputs:
+    def predict(self, inputs: Samples) -> Outputs:
         """Called in evaluation mode, without gradients. `inputs` never hold a mask."""
         raise NotImplementedError(f"{type(self).__name__} must define predict()")
 
 
-class StepMethod(Method[Data, Inputs, Outputs], Generic[Data, Batch, Inputs, Outputs]):
+class StepMethod(Method[Data, Samples, Outputs], Generic[Data, Batch, Samples, Outputs]):
     """A method that takes one optimiser step a batch, for the whole budget."""
 
     def batch(self, data: Data, step: Step) -> Batch:
         raise NotImplementedError
 
-    def loss(self, batch: Batch, step: Step) -> dict[str, Tensor]:
-        """Named terms; the step minimises their sum."""
-        raise NotImplementedError(f"{type(self).__name__} must define loss()")
+    def prepare(self, batch: Batch, step: Step) -> Prepared:
+        """The host's part of the step: named arrays and numbers, of the same shapes each time."""
+        raise NotImplementedError(f"{type(self).__name__} must define loss() or prepare()")
+
+    def device_loss(self, inputs: Inputs, step: Step) -> Terms:
+        """Named terms from those arrays as tensors; the step minimises their sum."""
+        raise NotImplementedError(f"{type(self).__name__} must define loss() or device_loss()")
+
+    def loss(self, batch: Batch, step: Step) -> Terms:
+        """Both parts in one. A method that overrides it gets no workers and no graph."""
+        return self._split_loss(lambda step: batch)(step)
 
     def optimizer(self) -> Optimizer:
         raise NotImplementedError
@@ -138,8 +150,9 @@ class StepMethod(Method[Data, Inputs, Outputs], Generic[Data, Batch, Inputs, Out
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
     def stage(self, data: Data) -> Stage:
+        split = self._split_loss(lambda step: self.batch(data, step))
         return Stage(
-            lambda step: self.loss(self.batch(data, step), step),
+            split if self.is_split() else lambda step: self.loss(self.batch(data, step), step),
             self.optimizer(),
             rate_factor=self.rate_factor,
             after_step=self.after_step,
@@ -147,6 +160,14 @@ class StepMethod(Method[Data, Inputs, Outputs], Generic[Data, Batch, Inputs, Out
 
     def fit(self, data: Data, trainer: Trainer) -> None:
         trainer.train(self.stage(data))
+
+    @classmethod
+    def is_split(cls) -> bool:
+        return cls.loss is StepMethod.loss
+
+    def _split_loss(self, batch: Callable[[Step], Batch]) -> SplitLoss:
+        device = self.setup.engine.device
+        return SplitLoss(lambda step: self.prepare(batch(step), step), self.device_loss, device)
 
 
 # For the runner, which pairs a problem with a method of its own track and looks into neither.

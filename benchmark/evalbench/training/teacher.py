@@ -19,10 +19,16 @@ class Teacher(nn.Module):
         return logits
 
     @torch.no_grad()
-    def follow(self, student: nn.Module, step_index: int) -> None:
+    def follow(self, student: nn.Module, step_index: int | Tensor) -> None:
         """Average weights and statistics: a plain mean at first, then one that forgets."""
         ours, theirs = (
             [value for value in (*net.parameters(), *net.buffers()) if value.is_floating_point()]
             for net in (self.net, student)
         )
-        torch._foreach_lerp_(ours, theirs, max(1 / (step_index + 1), 1 - self.decay))
+        share = 1 / (step_index + 1)
+        if not isinstance(share, Tensor):
+            torch._foreach_lerp_(ours, theirs, max(share, 1 - self.decay))
+            return
+        gaps = torch._foreach_sub(theirs, ours)  # lerp has no kernel for one tensor as all weights
+        torch._foreach_mul_(gaps, share.clamp(min=1 - self.decay))
+        torch._foreach_add_(ours, gaps)

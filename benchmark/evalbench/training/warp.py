@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from evalbench.arrays import Array
+from evalbench.arrays import Array, Size
 from evalbench.training.engine import to_device
 
 
@@ -25,21 +25,38 @@ class Warp:
         matrices[:, :2, 2] = shifts
         return cls(matrices)
 
+    def thetas(self, size: Size) -> Array:
+        """(2, N, 2, 3), for `DeviceWarp`: where pixels read from, in applying and in undoing."""
+        to_pixels = np.diag([size[1] / 2, size[0] / 2, 1])
+        both = np.stack([np.linalg.inv(self.matrices), self.matrices])
+        thetas: Array = (np.linalg.inv(to_pixels) @ both @ to_pixels)[..., :2, :]
+        return thetas
+
     def apply(self, images: Tensor, fill: float = 0.0) -> Tensor:
-        grid = _grid(np.linalg.inv(self.matrices), images)
+        return self._beside(images).apply(images, fill)
+
+    def undo(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        return self._beside(maps).undo(maps)
+
+    def _beside(self, like: Tensor) -> "DeviceWarp":
+        return DeviceWarp(to_device(self.thetas((like.shape[2], like.shape[3])), like.device))
+
+
+@dataclass(frozen=True)
+class DeviceWarp:
+    """A `Warp` whose `thetas` have been prepared."""
+
+    thetas: Tensor
+
+    def apply(self, images: Tensor, fill: float = 0.0) -> Tensor:
+        grid = functional.affine_grid(self.thetas[0], list(images.shape), align_corners=False)
         return functional.grid_sample(images - fill, grid, align_corners=False) + fill
 
     def undo(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The maps where they began, and (N, 1, H, W): which pixels had stayed in the frame."""
-        grid = _grid(self.matrices, maps)
+        grid = functional.affine_grid(self.thetas[1], list(maps.shape), align_corners=False)
+        seen = (grid[..., 0].abs() <= 1) & (grid[..., 1].abs() <= 1)
         # Border padding by hand, since MPS lacks it before torch 2.13.
-        edge = to_device(1 - 1 / np.array(maps.shape[:1:-1]), maps.device)
-        back = functional.grid_sample(maps, grid.clamp(-edge, edge), align_corners=False)
-        return back, ((grid[..., 0].abs() <= 1) & (grid[..., 1].abs() <= 1))[:, None]
-
-
-def _grid(matrices: Array, like: Tensor) -> Tensor:
-    """Where each pixel reads from, in grid_sample's units."""
-    to_pixels = np.diag([like.shape[3] / 2, like.shape[2] / 2, 1])
-    theta = to_device((np.linalg.inv(to_pixels) @ matrices @ to_pixels)[:, :2], like.device)
-    return functional.affine_grid(theta, list(like.shape), align_corners=False)
+        for axis, side in enumerate(maps.shape[:1:-1]):
+            grid[..., axis].clamp_(1 / side - 1, 1 - 1 / side)
+        return functional.grid_sample(maps, grid, align_corners=False), seen[:, None]

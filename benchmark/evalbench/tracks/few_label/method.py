@@ -17,6 +17,7 @@ from evalbench.supervision import Supervision
 from evalbench.tracks.few_label.problem import FewLabelData
 from evalbench.tracks.few_label.task import FewLabelTask
 from evalbench.training.method import Method, Rated, Setup, StepMethod
+from evalbench.training.prepared import Inputs, Prepared, pack
 from evalbench.training.step import Step
 
 
@@ -75,35 +76,77 @@ class FewLabelMethod(StepMethod[FewLabelData, FewLabelBatch, Array, Tensor]):
             unlabelled = data.unlabelled.take(step.pick(len(data.unlabelled), size, "unlabelled"))
         return FewLabelBatch(images, data.masks.take(chosen), unlabelled)
 
-    def as_input(self, images: Array) -> Tensor:
+    def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
+        labelled = self.prepare_labelled(batch, step)
+        return (
+            labelled | self.prepare_unlabelled(batch, step) if len(batch.unlabelled) else labelled
+        )
+
+    def prepare_labelled(self, batch: FewLabelBatch, step: Step) -> Prepared:
+        """`images` after the domain's augmentation, their `masks`, and what else its loss needs."""
+        if type(self).labelled is FewLabelMethod.labelled:
+            images, masks = self._augmented(batch, step)
+        else:
+            own, masks = self.labelled(batch, step)
+            images = ((own + 1) * 127.5).permute(0, 2, 3, 1).numpy(force=True)
+        return {"images": images} | self.domain.targets(masks, self.setup.classes)
+
+    def prepare_unlabelled(self, batch: FewLabelBatch, step: Step) -> dict[str, Array]:
+        """`weak`, after the domain's geometric augmentation, and which pixels are `valid`."""
+        images, valid = self.domain.weak_view(batch.unlabelled, step.rng)
+        return {"weak": self.resized(images), "valid": self.resized_valid(valid)}
+
+    def prepare_weak_view(self, batch: FewLabelBatch, step: Step) -> Array:
+        """The unlabelled images as at test time, with half of them mirrored. No pixel is void."""
+        return self.resized(self.domain.preprocess(*random_flip(step.rng, batch.unlabelled)))
+
+    def resized(self, images: Array, size: Size | None = None) -> Array:
+        """uint8 frames at the budget's size, or at `size`."""
+        return np.stack([resize_image(image, size or self.setup.budget.size) for image in images])
+
+    def resized_valid(self, valid: Array) -> Array:
+        """(N, 1, h, w) booleans at the budget's size."""
+        return resize_labels(valid, self.setup.budget.size)[:, None]
+
+    def as_input(self, images: Array | Tensor) -> Tensor:
         """uint8 frames as (N, channels, h, w) in [-1, 1], at the budget's size, on the device."""
         return self.pixels(images, self.setup.budget.size) / 127.5 - 1
 
-    def pixels(self, images: Array, size: Size) -> Tensor:
-        """uint8 frames as (N, channels, *size) floats in [0, 255], on the device."""
-        resized = np.stack([resize_image(image, size) for image in images])
+    def as_weak_view(self, images: Array | Tensor) -> Tensor:
+        """What `prepare_weak_view` gave, as the network takes it."""
+        return self.as_input(images)
+
+    def pixels(self, images: Array | Tensor, size: Size) -> Tensor:
+        """uint8 frames as (N, channels, *size) floats. A tensor was resized as it was prepared."""
+        resized = images if isinstance(images, Tensor) else self.resized(images, size)
         return self.setup.tensor(resized).permute(0, 3, 1, 2).float()
+
+    def labelled_loss(self, logits: Tensor, inputs: Inputs) -> Tensor:
+        """The supervised loss, against what `prepare_labelled` gave."""
+        if type(self).supervised_loss is FewLabelMethod.supervised_loss:
+            return self.domain.loss(logits, inputs)
+        return self.supervised_loss(logits, inputs["masks"].numpy(force=True))
 
     def labelled(self, batch: FewLabelBatch, step: Step) -> tuple[Tensor, Array]:
         """The labelled images after the domain's augmentation, and masks of the same size."""
-        images, masks = self.domain.augment(batch.images, batch.masks, step.rng)
-        return self.as_input(images), resize_labels(masks, self.setup.budget.size)
+        images, masks = self._augmented(batch, step)
+        return self.as_input(images), masks
 
     def unlabelled(self, batch: FewLabelBatch, step: Step) -> tuple[Tensor, Tensor]:
-        """The unlabelled images after the domain's geometric augmentation, and `as_valid`."""
-        images, valid = self.domain.weak_view(batch.unlabelled, step.rng)
-        return self.as_input(images), self.as_valid(valid)
-
-    def as_valid(self, valid: Array) -> Tensor:
-        """(N, 1, h, w) floats at the budget's size: 0 where a pixel is void, and otherwise 1."""
-        return self.setup.tensor(resize_labels(valid, self.setup.budget.size))[:, None].float()
+        """The images of `prepare_unlabelled`, and weights that are 0 at void pixels, else 1."""
+        prepared = self.prepare_unlabelled(batch, step)
+        return self.as_input(prepared["weak"]), self.setup.tensor(prepared["valid"]).float()
 
     def weak_view(self, batch: FewLabelBatch, step: Step) -> Tensor:
-        """The unlabelled images as at test time, with half of them mirrored. No pixel is void."""
-        return self.as_input(self.domain.preprocess(*random_flip(step.rng, batch.unlabelled)))
+        return self.as_weak_view(self.prepare_weak_view(batch, step))
 
     def supervised_loss(self, logits: Tensor, masks: Array) -> Tensor:
-        return self.domain.loss(logits, masks)
+        targets = pack(self.domain.targets(masks, logits.shape[1]))
+        return self.domain.loss(logits, targets.to(logits.device).inputs())
+
+    def _augmented(self, batch: FewLabelBatch, step: Step) -> tuple[Array, Array]:
+        images, masks = self.domain.augment(batch.images, batch.masks, step.rng)
+        return self.resized(images), resize_labels(masks, self.setup.budget.size)
 
     def predict(self, inputs: Array) -> Tensor:
         """uint8 frames to (N, classes, h, w) scores of any size. The scorer enlarges them."""

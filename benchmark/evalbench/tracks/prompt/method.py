@@ -19,6 +19,8 @@ from evalbench.tracks.prompt.task import PromptTask
 from evalbench.training.method import Method, Rated, Setup, StepMethod
 from evalbench.training.step import Step
 
+Crops = Sequence[Array] | Array | Tensor  # one for each object, on the host or already prepared
+
 
 class PromptMethod(StepMethod[PromptData, list[TrainingObject], list[PromptedImage], list[Array]]):
     """Trains a network on an image's channels plus `prompt_channels` of its own making."""
@@ -46,14 +48,17 @@ class PromptMethod(StepMethod[PromptData, list[TrainingObject], list[PromptedIma
     def batch(self, data: PromptData, step: Step) -> list[TrainingObject]:
         return data.take(step.pick(len(data), self.setup.budget.batch, "objects"))
 
-    def as_input(self, images: Sequence[Array], maps: Sequence[Array]) -> Tensor:
+    def as_input(self, images: Crops, maps: Crops) -> Tensor:
         """uint8 crops, scaled to [0, 1], with (h, w) or (h, w, k) `maps` as further channels."""
-        pixels = self.setup.tensor(np.stack(images)) / 255
-        extra = self.setup.tensor(np.stack(maps)).reshape(*pixels.shape[:3], -1)
+        pixels = self._stacked(images) / 255
+        extra = self._stacked(maps).reshape(*pixels.shape[:3], -1)
         return torch.cat([pixels, extra.float()], 3).permute(0, 3, 1, 2)
 
-    def as_target(self, masks: Sequence[Array]) -> Tensor:
-        return self.setup.tensor(np.stack(masks))[:, None].float()
+    def as_target(self, masks: Crops) -> Tensor:
+        return self._stacked(masks)[:, None].float()
+
+    def _stacked(self, crops: Crops) -> Tensor:
+        return crops if isinstance(crops, Tensor) else self.setup.tensor(np.stack(list(crops)))
 
     def probabilities(self, inputs: Tensor) -> Array:
         """(N, h, w), on the host."""
