@@ -25,10 +25,9 @@ class Teacher(nn.Module):
             [value for value in (*net.parameters(), *net.buffers()) if value.is_floating_point()]
             for net in (self.net, student)
         )
-        share = 1 / (step_index + 1)
-        if not isinstance(share, Tensor):
-            torch._foreach_lerp_(ours, theirs, max(share, 1 - self.decay))
-            return
+        share, least = 1 / (step_index + 1), 1 - self.decay
         gaps = torch._foreach_sub(theirs, ours)  # lerp has no kernel for one tensor as all weights
-        torch._foreach_mul_(gaps, share.clamp(min=1 - self.decay))
+        torch._foreach_mul_(
+            gaps, share.clamp(min=least) if isinstance(share, Tensor) else max(share, least)
+        )
         torch._foreach_add_(ours, gaps)
