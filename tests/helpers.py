@@ -1,6 +1,7 @@
 """Small data sets in the real layouts, and other things that several tests make."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 from PIL import Image
 
 from evalbench.hashing import digest
+from evalbench.runs.methods import find_method
 from evalbench.runs.record import Record
 from evalbench.tasks.budgets import Budget
 
@@ -198,3 +201,13 @@ def relative_error(ours, theirs):
 def ball(shape, centre, radii):
     axes = zip(np.indices(shape), centre, radii, strict=True)
     return sum(((places - middle) / radius) ** 2 for places, middle, radius in axes) <= 1
+
+
+def methods_as_cases(names):
+    """Test cases. Those that download weights run only with CI=true."""
+
+    def downloads(entry):
+        return entry.load().is_pretrained(entry.configure(entry.load(), {}))
+
+    skip = pytest.mark.skipif(not os.environ.get("CI"), reason="downloads weights; set CI=true")
+    return [pytest.param(name, marks=[skip] * downloads(find_method(name))) for name in names]

@@ -7,10 +7,11 @@ from evalbench.runs.execute import build_method
 from evalbench.runs.methods import find_method, named_methods
 from evalbench.runs.plan import make_plan
 from evalbench.runs.spec import RunSpec
+from helpers import methods_as_cases
 
 TASKS = {"few-label": "inp-4", "prompt": "cellpose"}
 ONE_OF_EACH = {e.target: e for e in reversed(named_methods().values()) if e.trains}
-TRAINED = sorted(entry.name for entry in ONE_OF_EACH.values())
+TRAINED = methods_as_cases(sorted(entry.name for entry in ONE_OF_EACH.values()))
 
 
 def plan_of(method, device="cpu", **options):

@@ -22,6 +22,7 @@ from evalbench_baselines.mean_teacher import gaussian_ramp
 
 class CrossPseudoSupervision(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+    moves_labelled = True
     tuning = "weight: the best of 0.1 (the source's), 0.5 and 1.5 over two InP validation runs."
 
     @dataclass(frozen=True)

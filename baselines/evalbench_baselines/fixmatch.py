@@ -1,6 +1,7 @@
 """FixMatch (Sohn et al. 2020), as the UniMatch repository applies it to segmentation."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -9,9 +10,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from evalbench.kit import (
+    VOID,
+    DomainSettings,
     FewLabelBatch,
     FewLabelMethod,
     Inputs,
+    Medical,
     Prepared,
     Setup,
     Step,
@@ -20,17 +24,31 @@ from evalbench.kit import (
     cutmix,
     draw_cutmix_boxes,
     draw_strong_view,
+    losses,
     strong_view,
 )
 
 
+@dataclass(frozen=True)
+class PseudoLabelLoss:
+    confidence: float = 0.6
+    weight: float = 1.0
+    dice: bool = False  # in place of cross-entropy, as in the repository's version for ACDC
+
+    def pseudo_label_loss(self, logits: Tensor, pseudo_labels: Tensor) -> Tensor:
+        loss = confident_dice if self.dice else confident_loss
+        return self.weight * loss(logits, pseudo_labels, self.confidence)
+
+
 class FixMatch(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+    moves_labelled = True
+    domain_settings: ClassVar[DomainSettings] = {Medical: {"confidence": 0.95, "dice": True}}
     tuning = "confidence: the best of 0.95 (the source's), 0.8, 0.6 over two InP validation runs."
 
     @dataclass(frozen=True)
-    class Config(FewLabelMethod.Config):
-        confidence: float = 0.6
+    class Config(PseudoLabelLoss, FewLabelMethod.Config):
+        pass
 
     config: Config
     strong_views = 1
@@ -49,7 +67,7 @@ class FixMatch(FewLabelMethod):
         logits, strong_logits = self.net(torch.cat([images, strong])).chunk(2)
         return {
             "supervised": self.labelled_loss(logits, inputs) / 2,
-            "strong": confident_loss(strong_logits, target, self.config.confidence) / 2,
+            "strong": self.config.pseudo_label_loss(strong_logits, target) / 2,
         }
 
 
@@ -78,3 +96,9 @@ def confident_loss(logits: Tensor, pseudo_labels: Tensor, threshold: float) -> T
     valid = confidence > 0
     each = cross_entropy(logits, labels, reduction="none") * (valid & (confidence >= threshold))
     return each.mean() / valid.float().mean()
+
+
+def confident_dice(logits: Tensor, pseudo_labels: Tensor, threshold: float) -> Tensor:
+    confidence, labels = pseudo_labels.max(1)
+    left_out = (confidence == 0) | (confidence < threshold)
+    return losses.batch_dice(logits.softmax(1), labels.masked_fill(left_out, VOID))

@@ -2,39 +2,31 @@
 
 from dataclasses import dataclass
 
-from torch.nn.functional import avg_pool2d
+import torch
 
-from evalbench.kit import (
-    Array,
-    FewLabelBatch,
-    Inputs,
-    Prepared,
-    Step,
-    Terms,
-    eye_augment,
-)
-from evalbench_baselines.fixmatch import strong_draws
+from evalbench.kit import FewLabelBatch, Inputs, Prepared, Step, Terms
+from evalbench_baselines.fixmatch import PseudoLabelLoss, strong_draws
 from evalbench_baselines.unimatch import UniMatch, unimatch_terms
-from evalbench_methods.lumen import DETAIL, Lumen, log_standardised, soft_loss
+from evalbench_methods.lumen import Lumen, soft_loss
 
 
 class LumenUniMatch(Lumen):
-    tuning = "None of its own: lumen's settings and UniMatch's confidence."
+    """The weak views are lumen's warps, without its changes of lighting."""
+
+    domain_settings = UniMatch.domain_settings
+    tuning = "None of its own: lumen's settings and UniMatch's."
 
     @dataclass(frozen=True)
-    class Config(Lumen.Config):
-        confidence: float = UniMatch.Config.confidence
+    class Config(PseudoLabelLoss, Lumen.Config):
+        pass
 
     config: Config
 
-    def prepare_weak_view(self, batch: FewLabelBatch, step: Step) -> Array:
-        (mirrored,) = eye_augment.random_flip(step.rng, batch.unlabelled)
-        return self.resized(mirrored, self.inference_size)
-
     def prepare(self, batch: FewLabelBatch, step: Step) -> Prepared:
-        prepared, count = super().prepare(batch, step), len(batch.unlabelled)
+        prepared = super().prepare(batch, step)
         if "unlabelled" in prepared:
-            prepared |= strong_draws(UniMatch.strong_views, count, self.setup, step.rng)
+            views = len(batch.unlabelled) * (1 + self.config.close_up)
+            prepared |= strong_draws(UniMatch.strong_views, views, self.setup, step.rng)
         return prepared
 
     def device_loss(self, inputs: Inputs, step: Step) -> Terms:
@@ -42,7 +34,16 @@ class LumenUniMatch(Lumen):
         terms = {"supervised": soft_loss(self.net(views), targets)}
         if "unlabelled" not in inputs:
             return terms
-        weak = 2 * avg_pool2d(self.detailed(inputs["unlabelled"]), DETAIL) - 1
+        frames = self.detailed(inputs["unlabelled"])
+        guide = torch.ones_like(frames[:, :1])
+        if self.config.close_up:  # a first look places the windows
+            with torch.no_grad():
+                guide = self.net(self.plain_input(frames)).softmax(1)
+        weak, guide = self.warped(frames, guide)
         return terms | unimatch_terms(
-            self.net, weak, inputs, self.config.confidence, lambda x: log_standardised((x + 1) / 2)
+            self.net,
+            2 * weak - 1,
+            {**inputs, "valid": guide.sum(1, keepdim=True) > 0.5},
+            self.config.pseudo_label_loss,
+            lambda views: self.normalised((views + 1) / 2),
         )

@@ -23,6 +23,7 @@ WARM_UP = 1 / 30
 
 class MeanTeacher(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
+    moves_labelled = True
     tuning = "weight: the best of 0.1 (the source's), 1 and 10 over two InP validation runs."
 
     @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from evalbench.kit import (
     Step,
     Terms,
 )
-from evalbench_baselines.fixmatch import FixMatch, confident_loss, strong_pairs
+from evalbench_baselines.fixmatch import FixMatch, strong_pairs
 
 FEATURE_DROPOUT = 0.5
 
@@ -20,9 +20,8 @@ class UniMatch(FixMatch):
     strong_views = 2
 
     def device_loss(self, inputs: Inputs, step: Step) -> Terms:
-        terms = unimatch_terms(
-            self.net, self.as_input(inputs["weak"]), inputs, self.config.confidence
-        )
+        weak = self.as_input(inputs["weak"])
+        terms = unimatch_terms(self.net, weak, inputs, self.config.pseudo_label_loss)
         terms["supervised"] = self.labelled_loss(self.net(self.as_input(inputs["images"])), inputs)
         return {name: term / 2 for name, term in terms.items()}
 
@@ -31,16 +30,13 @@ def unimatch_terms(
     net: Network,
     weak: Tensor,
     inputs: Inputs,
-    confidence: float,
+    loss: Callable[[Tensor, Tensor], Tensor],
     as_input: Callable[[Tensor], Tensor] = lambda images: images,
 ) -> Terms:
     """`as_input` turns a view in [-1, 1] into the network's input."""
     with torch.no_grad():
-        pseudo_labels = net(as_input(weak)).softmax(1) * inputs.get("valid", 1.0)
+        pseudo_labels = net(as_input(weak)).softmax(1) * inputs["valid"]
     views, targets = strong_pairs(weak, pseudo_labels, inputs)
     strong = net(as_input(views))
     dropped = net.with_feature_dropout(as_input(weak), FEATURE_DROPOUT)
-    return {
-        "strong": 0.5 * confident_loss(strong, targets, confidence),
-        "feature": 0.5 * confident_loss(dropped, pseudo_labels, confidence),
-    }
+    return {"strong": loss(strong, targets) / 2, "feature": loss(dropped, pseudo_labels) / 2}

@@ -23,11 +23,12 @@ from evalbench.prompts.crop import Crop
 from evalbench.prompts.gaze import Fixations, Gaze
 from evalbench.prompts.prompt import Prompt, PromptedImage, TrainingObject
 from evalbench.supervision import Supervision
-from evalbench.tracks.few_label.method import FewLabelBatch, FewLabelMethod
+from evalbench.tracks.few_label.method import DomainSettings, FewLabelBatch, FewLabelMethod
 from evalbench.tracks.few_label.problem import FewLabelData
 from evalbench.tracks.prompt.method import PromptMethod, UntrainedPromptMethod
 from evalbench.tracks.prompt.problem import PromptData
 from evalbench.training import losses
+from evalbench.training.components import largest_parts
 from evalbench.training.engine import to_device
 from evalbench.training.loop import Trainer
 from evalbench.training.method import Method, Setup, StepMethod
@@ -43,6 +44,7 @@ __all__ = [
     "Crop",
     "DeviceWarp",
     "Domain",
+    "DomainSettings",
     "Eye",
     "FewLabelBatch",
     "FewLabelData",
@@ -79,6 +81,7 @@ __all__ = [
     "draw_cutmix_boxes",
     "draw_strong_view",
     "eye_augment",
+    "largest_parts",
     "losses",
     "maps",
     "points",

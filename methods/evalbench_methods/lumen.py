@@ -1,17 +1,23 @@
 """Lumen, our few-label method. docs/lumen.md explains it and measures its ingredients."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import Optimizer
 
 from evalbench.kit import (
     Array,
+    Domain,
+    DomainSettings,
+    Eye,
     FewLabelBatch,
     FewLabelMethod,
     Inputs,
+    Medical,
     Method,
     Network,
     Prepared,
@@ -23,7 +29,8 @@ from evalbench.kit import (
     losses,
     resize_labels,
 )
-from evalbench_methods.lumen_augment import random_grids, relight, sample
+from evalbench_methods.close_up import Windows
+from evalbench_methods.lumen_augment import random_grids, relight, sample, turned
 from evalbench_methods.recipe import (
     Recipe,
     build_optimizer,
@@ -33,14 +40,19 @@ from evalbench_methods.recipe import (
     standardised,
 )
 
-WIDTHS = (16, 32, 64, 96)
 DETAIL = 2  # frames are warped from this multiple of the input's size, which keeps them sharp
+BEYOND_EYES = {"widths": (16, 32, 48, 64, 96), "stride": 2, "logarithm": False, "close_up": True}
 
 
 class Lumen(FewLabelMethod):
     equalises = False
     input_range = None
     tuning = "About 60 validation runs on InP and generated eyes; docs/lumen.md lists them."
+    domain_settings: ClassVar[DomainSettings] = {
+        Eye: {},
+        Medical: BEYOND_EYES | {"upright": False},
+        Domain: BEYOND_EYES,
+    }
 
     @dataclass(frozen=True)
     class Config(Recipe, Method.Config):
@@ -51,6 +63,15 @@ class Lumen(FewLabelMethod):
         decay: float = 0.98
         geometry: float = 1.0  # strengths of the two kinds of augmentation
         light: float = 0.75
+        widths: tuple[int, ...] = (16, 32, 64, 96)  # of the levels, unless pretrained
+        stride: int = 1  # of the first level
+        logarithm: bool = True  # parts a dark pupil from a dark iris
+        upright: bool = True  # if not, images may lie at any angle
+        close_up: bool = False  # a second look, at a window round the foreground
+
+        def __post_init__(self) -> None:
+            if not (2 <= len(self.widths) <= 8 and min(self.widths) > 0 and self.stride in (1, 2)):
+                raise ValueError("widths must be 2 to 8 numbers above 0, and stride 1 or 2")
 
     config: Config  # type: ignore[assignment]
 
@@ -63,7 +84,7 @@ class Lumen(FewLabelMethod):
         self.teacher = Teacher(self.net, config.decay).eval()
 
     def network(self) -> Network:
-        return build_unet(self.config, self.setup, 0, WIDTHS, stride=1)
+        return build_unet(self.config, self.setup, 0, self.config.widths, self.config.stride)
 
     def optimizer(self) -> Optimizer:
         return build_optimizer(self.config, self.net)
@@ -88,7 +109,7 @@ class Lumen(FewLabelMethod):
         if "unlabelled" not in inputs:
             return {"supervised": soft_loss(self.net(views), targets)}
         frames = self.detailed(inputs["unlabelled"])
-        pseudo_labels = (self.teacher(self.plain_input(frames)) / config.temperature).softmax(1)
+        pseudo_labels = (self.logits(self.teacher, frames) / config.temperature).softmax(1)
         others, pseudo_labels = self.augmented(frames, pseudo_labels)
         logits, other_logits = self.net(torch.cat([views, others])).chunk(2)
         return {
@@ -102,9 +123,24 @@ class Lumen(FewLabelMethod):
         return self.augmented(self.detailed(inputs["images"]), targets)
 
     def infer(self, pixels: Tensor) -> Tensor:
-        x = self.plain_input(pixels / 255)
-        average: Tensor = (self.net(x).softmax(1) + self.net(x.flip(3)).softmax(1).flip(3)) / 2
-        return average
+        """The mean over the frames as they are and mirrored, and on their sides unless upright."""
+
+        def with_mirror(frames: Tensor) -> Tensor:
+            plain, mirrored = (self.logits(self.net, x) for x in (frames, frames.flip(3)))
+            return (plain.softmax(1) + mirrored.softmax(1).flip(3)) / 2
+
+        upright = with_mirror(pixels / 255)
+        if self.config.upright:
+            return upright
+        return (upright + with_mirror(pixels.mT.flip(2) / 255).flip(2).mT) / 2
+
+    def logits(self, net: nn.Module, detailed: Tensor) -> Tensor:
+        whole: Tensor = net(self.plain_input(detailed))
+        if not self.config.close_up:
+            return whole
+        windows = Windows.around(foreground(whole.softmax(1)))
+        close = net(self.normalised(windows.cut(detailed, (whole.shape[2], whole.shape[3]))))
+        return windows.merge(whole, close, (detailed.shape[2], detailed.shape[3]))
 
     @property
     def inference_size(self) -> tuple[int, int]:
@@ -115,24 +151,41 @@ class Lumen(FewLabelMethod):
         return self.pixels(frames, self.inference_size) / 255
 
     def prepare_weak_view(self, batch: FewLabelBatch, step: Step) -> Array:
-        return self.resized(batch.unlabelled, self.inference_size)
+        frames = self.resized(batch.unlabelled, self.inference_size)
+        if self.config.upright:
+            return frames
+        return np.flip(frames, tuple(axis for axis in (1, 2) if step.rng.random() < 0.5)).copy()
 
     def as_weak_view(self, images: Array | Tensor) -> Tensor:
         return self.plain_input(self.detailed(images))
 
     def plain_input(self, detailed: Tensor) -> Tensor:
-        return log_standardised(functional.avg_pool2d(detailed, DETAIL))
+        return self.normalised(functional.avg_pool2d(detailed, DETAIL))
+
+    def normalised(self, images: Tensor) -> Tensor:
+        return standardised((images + 0.03).log() if self.config.logarithm else images)
 
     def augmented(self, detailed: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        grids = random_grids(detailed, self.setup.budget.size, self.config.geometry)
-        images = relight(sample(detailed, grids), self.config.light)
+        images, targets = self.warped(detailed, targets)
+        return self.normalised(relight(images, self.config.light)), targets
+
+    def warped(self, detailed: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """A view of each whole frame and then, with `close_up`, one round its foreground."""
+
+        def draw() -> Tensor:
+            places = random_grids(detailed, self.setup.budget.size, self.config.geometry)
+            return places if self.config.upright else turned(places)
+
+        grids = [draw()]
+        if self.config.close_up:
+            grids.append(Windows.around(foreground(targets)).some_astray().in_frame(draw()))
         outside = "zeros" if self.domain.outside_is_void else "reflection"
-        return log_standardised(images), sample(targets, grids, outside)
+        images = torch.cat([sample(detailed, grid) for grid in grids])
+        return images, torch.cat([sample(targets, grid, outside) for grid in grids])
 
 
-def log_standardised(images: Tensor) -> Tensor:
-    """Logarithms part a dark pupil from a dark iris; standardising removes gain and gamma."""
-    return standardised((images + 0.03).log())
+def foreground(probabilities: Tensor) -> Tensor:
+    return probabilities[:, 1:].sum(1, keepdim=True)
 
 
 def soft_loss(logits: Tensor, targets: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import dataclass
 from importlib.metadata import EntryPoint, EntryPoints
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from PIL import Image
 
 import evalbench
 from evalbench.domains.registry import domain_code
-from evalbench.kit import Eye, FewLabelBatch, Photo, Setup, Step, warp_each
+from evalbench.kit import VOID, Eye, FewLabelBatch, Photo, Setup, Step, warp_each
 from evalbench.progress import SILENT
 from evalbench.runs.execute import execute
 from evalbench.runs.folder import WEIGHTS_FILE
@@ -22,14 +23,15 @@ from evalbench.runs.spec import RunSpec
 from evalbench.tasks.budgets import Budget
 from evalbench.training.engine import Engine
 from evalbench.training.loop import PausedError
-from helpers import start, write, write_eyes
+from evalbench_methods.lumen import Lumen
+from helpers import methods_as_cases, start, write, write_eyes
 from recorded_steps import manuals_method
 
-FEW_LABEL = [
+FEW_LABEL = methods_as_cases(
     name
     for name, entry in named_methods().items()
     if entry.track == "few-label" and not entry.settings
-]
+)
 OWN = """
     from dataclasses import dataclass
     import torch
@@ -111,6 +113,25 @@ def test_lumens_targets_are_void_outside_except_on_eyes(domain, void):
     torch.manual_seed(0)
     ones = torch.ones(8, 1, 64, 64)
     assert (build("lumen", domain).augmented(ones, ones)[1] == 0).any() == void
+
+
+def test_a_method_takes_its_settings_for_the_nearest_domain_unless_a_subclass_states_its_own():
+    class Mine(Lumen):
+        @dataclass(frozen=True)
+        class Config(Lumen.Config):
+            close_up: bool = False
+
+    assert Lumen.defaults_in("eye") == {}
+    assert Lumen.defaults_in("photo")["close_up"] and not Lumen.defaults_in("medical")["upright"]
+    assert Lumen.defaults_in("medical").keys() - Mine.defaults_in("medical").keys() == {"close_up"}
+
+
+@pytest.mark.parametrize(("name", "moved"), [("s_l", False), ("fixmatch", True), ("bcp", True)])
+def test_on_eyes_the_later_methods_get_their_authors_geometry(name, moved):
+    method = build(name, "eye")
+    drawn = [method.prepare(noise(), Step(index, 100, 0)) for index in range(90, 100)]
+    assert any((one["masks"] == VOID).any() for one in drawn) == moved
+    assert any(not np.all(one.get("valid", True)) for one in drawn) == moved
 
 
 def test_the_record_says_what_was_used_and_the_user_wins():

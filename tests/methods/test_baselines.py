@@ -7,11 +7,23 @@ import torch
 from torch import nn
 
 import evalbench
-from evalbench.kit import Network, Teacher, cutmix_boxes, strong_view
+from evalbench.kit import (
+    VOID,
+    FewLabelBatch,
+    Network,
+    Setup,
+    Step,
+    Teacher,
+    cutmix_boxes,
+    strong_view,
+)
 from evalbench.networks.tuned_ritnet import TunedRITnet
-from evalbench_baselines import fixmatch
+from evalbench.tasks.budgets import Budget
+from evalbench.training.engine import Engine
+from evalbench_baselines import bcp, fixmatch
 from evalbench_baselines.cps import cross_supervision
 from evalbench_baselines.mean_teacher import gaussian_ramp
+from evalbench_baselines.unimatch_v2 import complementary_gains
 
 
 def test_the_teacher_is_a_plain_mean_at_first_and_then_forgets():
@@ -54,6 +66,45 @@ def test_only_confident_pixels_count_but_all_divide():
     )
     loss = fixmatch.confident_loss(torch.zeros(1, 2, 1, 4), pseudo_labels, 0.95)
     assert loss.item() == pytest.approx(2 / 4 * math.log(2))
+
+
+def test_dice_on_pseudo_labels_leaves_out_doubtful_and_void_pixels():
+    pseudo_labels = torch.tensor([[0.96, 0.94, 0.02, 0], [0.04, 0.06, 0.98, 0]]).reshape(1, 2, 1, 4)
+    loss = fixmatch.confident_dice(torch.zeros(1, 2, 1, 4), pseudo_labels, 0.95)
+    assert loss.item() == pytest.approx(1 - 2 * 0.5 / (2 * 0.25 + 1), abs=1e-4)
+
+
+def test_bcp_pastes_both_ways_and_teaches_each_pixel_from_its_own_image(monkeypatch):
+    method, seen, targets = on_scans(bcp.BidirectionalCopyPaste), [], []
+    method.net.register_forward_pre_hook(lambda net, inputs: seen.append(inputs[0][:, 0] > 0))
+    monkeypatch.setattr(bcp, "both_directions_loss", lambda _, masks: targets.append(masks) or 1)
+    method.domain.move = lambda images, masks, rng: (images, masks)
+    white, masks = np.full((2, 48, 48, 1), 255, np.uint8), np.ones((2, 48, 48), np.int16)
+    terms = method.loss(FewLabelBatch(white, masks, 0 * white), Step(50, 100, 0))
+    (labelled,), (of_masks, of_teacher) = seen, targets
+    assert labelled.sum((1, 2)).tolist() == [32 * 32, 48 * 48 - 32 * 32]
+    assert torch.equal(of_masks == 1, labelled) and torch.equal(of_teacher == VOID, labelled)
+    assert terms == {"supervised": 1, "teacher": 0.5}
+
+
+def test_bcps_teacher_starts_from_the_pre_trained_student():
+    method = on_scans(bcp.BidirectionalCopyPaste)
+    for index, value, expected in ((248, 5.0, 5), (249, 1.0, 1), (250, 101.0, 2)):
+        method.net.module.head.bias.data.fill_(value)
+        method.after_step(Step(index, 1000, 0))
+        assert method.teacher.net.module.head.bias.tolist() == pytest.approx([expected] * 2)
+
+
+def on_scans(kind):
+    setup = Setup(1, 2, Budget("quick", (48, 48), 10, 2, "", 0), Engine.start("cpu"), "medical")
+    return kind(kind.Config(**kind.defaults_in("medical")), setup)
+
+
+def test_unimatch_v2s_views_share_out_the_channels_of_half_the_images():
+    first, second = np.split(complementary_gains(6, 200, np.random.default_rng(0))[..., 0, 0], 2)
+    whole = (first == 1).all(1)
+    assert whole.sum() == 3 and (first + second == 2).all()
+    assert set(first[~whole].flat) == {0, 2} and 0.4 < (first[~whole] == 0).mean() < 0.6
 
 
 def test_each_network_learns_the_others_label():

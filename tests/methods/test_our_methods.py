@@ -5,8 +5,10 @@ import torch
 from evalbench.kit import Fixations, Prompt, PromptedImage, Setup, maps
 from evalbench.tasks.budgets import Budget
 from evalbench.training.engine import Engine
+from evalbench_methods.close_up import Windows
 from evalbench_methods.glance import Glance, looks
-from evalbench_methods.lumen import Lumen, log_standardised, soft_loss
+from evalbench_methods.lumen import Lumen, soft_loss
+from evalbench_methods.lumen_augment import turned
 from evalbench_methods.muon import Muon, all_orthogonalised
 from helpers import blob
 
@@ -60,21 +62,61 @@ def test_muon_moves_filters_as_torchs_moves_matrices_and_the_rest_as_adamw(shape
     torch.testing.assert_close(bias, other)
 
 
-def test_lumen_warps_labels_with_their_image():
+@pytest.mark.parametrize("more", [{}, {"close_up": True, "upright": False}])
+def test_lumen_warps_labels_with_their_image(more):
     torch.manual_seed(0)
-    disc = (
-        torch.from_numpy(blob(np.random.default_rng(0), (128, 128))[1]).float().expand(8, 1, -1, -1)
+    disc = torch.from_numpy(blob(np.random.default_rng(0), (128, 128))[1]).float()
+    disc = disc.expand(8, 1, -1, -1)
+    views, targets = build(Lumen, 1, 2, light=0.0, **more).warped(
+        disc, torch.cat([1 - disc, disc], 1)
     )
-    views, targets = build(Lumen, 1, 2, light=0.0).augmented(0.2 + 0.6 * disc, disc)
-    assert views[targets > 0.99].min() > views[targets < 0.01].quantile(0.99)
-    assert not torch.equal(targets[0], targets[1])
+    assert len(views) == (16 if more else 8) and not torch.equal(targets[0], targets[1])
+    torch.testing.assert_close(views, targets[:, 1:])
+
+
+def square(top, left, side, size=(128, 256)):
+    mask = torch.zeros(1, 1, *size)
+    mask[..., top : top + side, left : left + side] = 1
+    return mask
+
+
+def test_a_window_reaches_three_deviations_from_the_foregrounds_middle():
+    shapes = [square(32, 64, 64), square(0, 0, 8), square(0, 0, 0), square(0, 0, 256)]
+    windows = Windows.around(torch.cat(shapes))
+    expected = torch.tensor([[-0.25, 0], [-31 / 32, -15 / 16], [0, 0], [0, 0]])
+    torch.testing.assert_close(windows.centres.flatten(1), expected, atol=1e-3, rtol=0)
+    # An even spread over a length of 1 has the deviation 1 / sqrt(12).
+    assert windows.reaches.flatten() == pytest.approx([3 / 12**0.5, 0.38, 0.38, 1], abs=0.01)
+
+
+def test_a_close_up_returns_to_its_place_and_changes_nothing_else():
+    mask = square(40, 180, 16)
+    windows = Windows.around(mask)
+    close = windows.cut(mask, (128, 256))
+    assert close.sum() == pytest.approx(16**2 / 0.38**2, rel=0.01)
+    merged = windows.merge(torch.full((1, 1, 32, 64), -0.5), 2 * close - 1, (128, 256))
+    assert torch.equal(merged > 0, mask > 0) and (merged[..., :128] == -0.5).all()
+
+
+def test_a_turn_keeps_distances_in_an_oblong_frame():
+    torch.manual_seed(0)
+    places, pixels = torch.rand(5, 30, 80, 2) - 0.5, torch.tensor([80, 30])
+    moved = turned(places)
+    torch.testing.assert_close((moved * pixels).norm(dim=3), (places * pixels).norm(dim=3))
+    assert (moved - places).abs().mean() > 0.1
+
+
+def test_every_look_of_lumen_is_brought_back_to_the_frame():
+    method = build(Lumen, 1, 2, close_up=True, upright=False, logarithm=False)
+    method.net.forward = lambda x: 9 * torch.cat([1 - x, x - 1], 1)  # finds what is bright
+    mask = square(16, 80, 24, (128, 128))
+    found = method.infer(255 * mask)[:, 1:] > 0.5
+    assert not (found < mask).any() and not (found > square(14, 78, 28, (128, 128))).any()
 
 
 def test_lumens_input_ignores_exposure_and_its_loss_ignores_void():
-    images = torch.rand(2, 1, 8, 8) / 2 + 0.3
-    torch.testing.assert_close(
-        log_standardised(images), log_standardised(1.2 * images), atol=0.03, rtol=0
-    )
+    images, normalised = torch.rand(2, 1, 8, 8) / 2 + 0.3, build(Lumen, 1, 2).normalised
+    torch.testing.assert_close(normalised(images), normalised(1.2 * images), atol=0.03, rtol=0)
     logits, targets = torch.randn(1, 2, 1, 2, requires_grad=True), torch.zeros(1, 2, 1, 2)
     targets[0, 1, 0, 0] = 1
     soft_loss(logits, targets).backward()

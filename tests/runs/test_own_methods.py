@@ -7,7 +7,7 @@ import pytest
 import evalbench
 from evalbench.errors import UserError
 from evalbench.runs.methods import Entry, find_method, named_methods
-from helpers import start, write
+from helpers import methods_as_cases, start, write
 
 FAULTY = """
     import random, time
@@ -29,13 +29,14 @@ FAULTY = """
 """
 
 
-@pytest.mark.parametrize("name", named_methods())
+# A variant differs only in settings, and test_recorded_steps.py runs each.
+ONE_OF_EACH = {entry.target: entry.name for entry in reversed(named_methods().values())}
+
+
+@pytest.mark.parametrize("name", methods_as_cases(sorted(ONE_OF_EACH.values())))
 def test_every_built_in_method_passes_the_check(name):
-    entry = named_methods()[name]
     if name.startswith("sam2"):
         pytest.importorskip("transformers")
-    if entry.load().is_pretrained(entry.configure(entry.load(), {})) and not os.environ.get("CI"):
-        pytest.skip("downloads pretrained weights; set CI=true to run it")
     report = evalbench.check(name)
     assert report["problems"] == [] and len(report["passed"]) == 4
 

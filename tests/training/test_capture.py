@@ -73,9 +73,11 @@ def test_a_built_in_method_replays_its_eager_steps(name, engine):
     replays_its_eager_steps(lambda engine: built(name, engine), engine)
 
 
-@pytest.mark.parametrize("domain", ["photo", "medical"])
-def test_each_domain_replays(domain, engine):
-    replays_its_eager_steps(lambda engine: built("s_l", engine, {"task.domain": domain}), engine)
+@pytest.mark.parametrize(
+    ("name", "domain"), [("s_l", "photo"), ("bcp", "medical"), ("lumen", "medical")]
+)
+def test_each_domain_replays(name, domain, engine):
+    replays_its_eager_steps(lambda engine: built(name, engine, {"task.domain": domain}), engine)
 
 
 @pytest.mark.parametrize("like", ["lumen", "glance"])

@@ -38,7 +38,7 @@ def sweep(
     device: options.Device = "auto",
     engine: options.Engine = "tuned",
     runs: options.Runs = options.DEFAULT_RUNS,
-    jobs: Annotated[int | None, Option(help="Workers; default what fits on the GPUs or cores.")] = None,
+    jobs: Annotated[int | None, Option(help="Workers; by default, as many as fit.")] = None,
     slurm: Annotated[Path | None, Option(metavar="FILE", help="Queue on this cluster.")] = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N equal parts.")] = None,
     dry_run: Annotated[

@@ -7,8 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from evalbench.arrays import VOID, Array, Size
+from evalbench.tasks.budgets import Budget
 
 JITTER = 0.25
+PAPER_SCALES = (0.5, 2.0)
+SHORT_SCALES = (0.8, 1.25)  # a few hundred steps from scratch cannot fit UniMatch's range
+MAX_DEGREES = 20
 
 
 def random_flip(rng: Generator, *batches: Array) -> list[Array]:
@@ -36,6 +40,20 @@ def warp_each(images: Array, masks: Array, draw: Callable[[Size], Array]) -> tup
             mask, matrix, frame, flags=cv2.INTER_NEAREST, borderValue=(VOID,)
         )
     return warped_images, warped_masks
+
+
+def rescale_crop_and_flip(size: Size, budget: Budget, rng: Generator) -> Array:
+    """UniMatch's. An enlarged image covers the frame, and a shrunken one lies within it."""
+    scales = PAPER_SCALES if budget.name == "paper" else SHORT_SCALES
+    scale, side = rng.uniform(*scales), rng.choice((-1, 1))
+    down, across = rng.uniform(-0.5, 0.5, 2) * (scale - 1) * size
+    return np.array([[side * scale, 0, across], [0, scale, down]])
+
+
+def small_turn(chance: float, rng: Generator) -> Array:
+    """SSL4MIS's rotation."""
+    degrees = rng.uniform(-MAX_DEGREES, MAX_DEGREES) if rng.random() < chance else 0
+    return cv2.getRotationMatrix2D((0, 0), degrees, 1)
 
 
 def colour_jitter(images: Array, rng: Generator) -> Array:

@@ -44,6 +44,10 @@ class Domain:
         """All that a labelled batch goes through."""
         return self.move(self.preprocess(images), masks, rng)
 
+    def augment_and_move(self, images: Array, masks: Array, rng: Generator) -> tuple[Array, Array]:
+        """`augment` with all the geometry of `move`. Override it if `augment` leaves some out."""
+        return self.augment(images, masks, rng)
+
     def weak_view(self, images: Array, rng: Generator) -> tuple[Array, Array]:
         """Unlabelled images to make pseudo-labels on, and (N, H, W): which pixels are not void."""
         blank = np.zeros(images.shape[:3], np.int16)

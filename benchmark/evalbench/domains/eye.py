@@ -9,8 +9,9 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from evalbench.arrays import Array
+from evalbench.arrays import Array, Size
 from evalbench.domains import eye_augment
+from evalbench.domains.augment import rescale_crop_and_flip, small_turn, warp_each
 from evalbench.domains.domain import Domain
 from evalbench.training.losses import boundary_cross_entropy, signed_distances, surface_loss
 from evalbench.training.prepared import Inputs, Prepared
@@ -23,12 +24,19 @@ class Eye(Domain):
     def preprocess(self, images: Array) -> Array:
         return eye_augment.preprocess(images)
 
+    def move(self, images: Array, masks: Array, rng: Generator) -> tuple[Array, Array]:
+        """For later methods than the paper's, with the geometry that their authors gave them."""
+
+        def draw(size: Size) -> Array:
+            return small_turn(0.5, rng)[:, :2] @ rescale_crop_and_flip(size, self.budget, rng)
+
+        return warp_each(images, masks, draw)
+
     def augment(self, images: Array, masks: Array, rng: Generator) -> tuple[Array, Array]:
         return eye_augment.augment_labelled(images, masks, rng)
 
-    def weak_view(self, images: Array, rng: Generator) -> tuple[Array, Array]:
-        mirrored = eye_augment.random_flip(rng, images)
-        return self.preprocess(*mirrored), np.ones(images.shape[:3], bool)
+    def augment_and_move(self, images: Array, masks: Array, rng: Generator) -> tuple[Array, Array]:
+        return self.move(*self.augment(images, masks, rng), rng)
 
     def two_views(self, images: Array, rng: Generator) -> tuple[Array, Array, Array]:
         return *eye_augment.two_views(images, rng), np.ones(images.shape[:3], bool)

@@ -7,7 +7,6 @@ not background.
 from collections.abc import Mapping
 from typing import ClassVar
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -15,12 +14,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from evalbench.arrays import Array, Size
-from evalbench.domains.augment import warp_each
+from evalbench.domains.augment import small_turn, warp_each
 from evalbench.domains.domain import Domain
 from evalbench.training.losses import batch_dice, cross_entropy
 from evalbench.training.prepared import Inputs
 
-MAX_DEGREES = 20
 MOMENTUM, WEIGHT_DECAY = 0.9, 1e-4
 
 
@@ -43,10 +41,8 @@ class Medical(Domain):
 
 def _turn(size: Size, rng: Generator) -> Array:
     """Half get quarter turns and a flip, a quarter get a small rotation, and the rest stay."""
-    draw = rng.random()
-    if draw < 0.5:
+    if rng.random() < 0.5:
         turned = np.linalg.matrix_power([[0, -1], [1, 0]], int(rng.integers(4)))
         sides = np.array(size[::-1])  # an oblong that lies on its side is stretched to fit
         return np.column_stack([turned * (1, -1) * sides[:, None] / sides, (0, 0)])
-    degrees = rng.uniform(-MAX_DEGREES, MAX_DEGREES) if draw < 0.75 else 0
-    return cv2.getRotationMatrix2D((0, 0), degrees, 1)
+    return small_turn(0.5, rng)

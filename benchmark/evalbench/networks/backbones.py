@@ -36,6 +36,20 @@ class Backbone(nn.Module):
         return features
 
 
+class BlockOutputs(nn.Module):
+    """Those blocks of a pretrained transformer as maps, after the norm that timm's would drop."""
+
+    def __init__(self, name: str, blocks: tuple[int, ...]) -> None:
+        super().__init__()
+        create = partial(timm.create_model, name, True, num_classes=0)
+        self.model, self.blocks = built_with(create, name, True, ANY_SIZE), list(blocks)
+        self.feature_info = timm.models.FeatureInfo(self.model.feature_info, blocks)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        maps = self.model.forward_intermediates(x, self.blocks, norm=True, intermediates_only=True)
+        return list(maps)
+
+
 def feature_maps(name: str, pretrained: bool, wishes: Options, **common: Any) -> Any:
     """A timm model that returns a list of (N, channels, h, w) maps."""
     create = partial(timm.create_model, name, pretrained, features_only=True, **common)

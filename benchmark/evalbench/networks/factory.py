@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from torch import nn
 
@@ -65,17 +66,22 @@ def build_network(
 
 
 def timm_encoder(
-    name: str, image_channels: int, extra_channels: int = 0
+    name: str,
+    image_channels: int,
+    extra_channels: int = 0,
+    layers: tuple[int, ...] = (),
+    input_range: tuple[float, float] | None = None,
 ) -> tuple[nn.Module, list[int], int]:
     """A pretrained pyramid for a decoder of your own: the module, its widths, its first stride.
 
-    Give it images standardised as for ImageNet. It converts them for weights that expect others.
+    With `layers`, it gives the normalised outputs of those blocks of a vision transformer. Give it
+    images in `input_range`, or else standardised as for ImageNet: it converts them for its weights.
     """
-    from evalbench.networks.backbones import feature_maps, fit_stem
+    from evalbench.networks.backbones import BlockOutputs, feature_maps, fit_stem
 
     with explained(f"{name} cannot serve as an encoder", "Try resnet18 or convnext_tiny."):
-        encoder = feature_maps(name, pretrained=True, wishes=())
-    fit_stem(encoder, name, True, image_channels, extra_channels, input_range=None)
+        encoder: Any = BlockOutputs(name, layers) if layers else feature_maps(name, True, wishes=())
+    fit_stem(encoder, name, True, image_channels, extra_channels, input_range)
     return encoder, encoder.feature_info.channels(), encoder.feature_info.reduction()[0]
 
 

@@ -13,7 +13,7 @@ from evalbench.runs.plan import Plan
 from evalbench.sweeps.pool import Lane, Settings
 from evalbench.sweeps.room import allowed_cores, free_host_bytes, shareable_gpu_bytes
 from evalbench.sweeps.threads import THREAD_VARIABLES, asked_threads, torch_threads
-from evalbench.training.engine import Engine, device_name
+from evalbench.training.engine import MAX_WORKERS, Engine, device_name
 
 MAX_DEFAULT_WORKERS = 8  # on the CPU, or on one GPU; each holds torch and a network in memory
 MB, GB = 1 << 20, 1 << 30
@@ -23,7 +23,6 @@ SMALL_BATCH_PIXELS, SMALL_WEIGHTS = 1 << 17, 100 * MB
 # activations. UniMatch and CPS keep 18 KB a pixel in float32, as a captured step may in bfloat16.
 GPU_BASE, WEIGHT_COPIES, GPU_PIXEL_BYTES = 1536 * MB, 8, 20 << 10
 HOST_RUN, HOST_LOADER = 2560 * MB, 256 * MB  # a worker, and each process that prepares its batches
-MAX_LOADERS = 12
 USED_SHARE = 0.9  # of free memory
 
 
@@ -86,7 +85,7 @@ def _fitting_on_host(cores: int) -> int:
     free, asked = USED_SHARE * free_host_bytes(), torch_threads(asked_threads())
 
     def needed(count: int) -> int:
-        loaders = min(max(1, (asked or cores // count) - 1), MAX_LOADERS)
+        loaders = min(max(1, (asked or cores // count) - 1), MAX_WORKERS)
         return count * (HOST_RUN + HOST_LOADER * loaders)
 
     return max((n for n in range(1, _fitting(cores) + 1) if needed(n) <= free), default=1)

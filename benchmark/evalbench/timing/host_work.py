@@ -4,6 +4,8 @@ import math
 import time
 from dataclasses import replace
 
+import torch
+
 from evalbench.errors import RunFailedError
 from evalbench.networks.fast_dropout import as_on_a_gpu
 from evalbench.training.graphs import Work
@@ -39,15 +41,19 @@ def _thread_seconds(stage: Stage, method: AnyStepMethod) -> float:
 
         return replay
 
-    workers = max(1, engine.workers)
+    workers, threads = max(1, engine.workers), torch.get_num_threads()
     engine = replace(engine, workers=workers, record=record_nothing, fusing_steps=math.inf)
     with as_on_a_gpu(), warm_steps(stage, method, engine) as steps:
         if not replays:
             raise RunFailedError("The method's step cannot be captured; evalbench check says why.")
-        start = time.thread_time()
-        for _ in range(STEPS):
-            steps.take()
-        return (time.thread_time() - start) / STEPS
+        torch.set_num_threads(1)  # else it spins while others copy the batch, as no GPU's host does
+        try:
+            start = time.thread_time()
+            for _ in range(STEPS):
+                steps.take()
+            return (time.thread_time() - start) / STEPS
+        finally:
+            torch.set_num_threads(threads)
 
 
 def _device_share(stage: Stage, loss: SplitLoss, method: AnyStepMethod) -> float:

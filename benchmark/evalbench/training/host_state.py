@@ -27,15 +27,16 @@ class HostState:
             *(optimizer.state.values() if optimizer else ()),
         ]
         self._namespaces = _users_namespaces(type(module))
-        self._values = self._current()
         own = (one for t in self._tables for name, one in t.items() if name not in OF_EVERY_MODULE)
-        self._mutable = {id(one): one for one in (*own, *self._shared()) if not _is_opaque(one)}
-        self._contents = list(map(_contents, self._mutable.values()))
+        mutable = {id(one): one for one in (*own, *self._shared()) if not _is_opaque(one)}.values()
+        self._tables += [vars(one) for one in mutable if _is_flat(one)]
+        self._mutable = [one for one in mutable if not _is_flat(one)]
+        self._values, self._contents = self._current(), list(map(_contents, self._mutable))
 
     def changed(self) -> bool:
         now = self._current()
         rebound = len(now) != len(self._values) or any(map(is_not, now, self._values))
-        return rebound or self._contents != list(map(_contents, self._mutable.values()))
+        return rebound or self._contents != list(map(_contents, self._mutable))
 
     def tensors(self) -> list[Tensor]:
         return list({id(one): one for one in self._values if isinstance(one, Tensor)}.values())
@@ -63,6 +64,13 @@ def _is_opaque(value: object) -> bool:
     frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
     plain = isinstance(value, Tensor | ModuleType | int | float | str | None)
     return plain or frozen or callable(value) or type(value).__module__ == "torch"
+
+
+def _is_flat(value: object) -> bool:
+    """Its attributes are all its state, and none changes in place, so it needs no pickling."""
+    kind = type(value)
+    plain = kind.__new__ is object.__new__ and not hasattr(kind, "__slots__")
+    return plain and hasattr(value, "__dict__") and all(map(_is_opaque, vars(value).values()))
 
 
 class _Contents(pickle.Pickler):

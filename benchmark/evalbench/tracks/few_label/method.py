@@ -1,5 +1,6 @@
 """The base of few-label methods: batches, and the network, optimiser and loss of the domain."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ from torch.optim import Optimizer
 
 from evalbench.arrays import Array, Size, resize_image, resize_labels
 from evalbench.domains.augment import random_flip
+from evalbench.domains.domain import Domain
 from evalbench.domains.registry import find_domain
 from evalbench.errors import UserError, unknown
 from evalbench.networks.factory import NetworkChoice
@@ -19,6 +21,8 @@ from evalbench.tracks.few_label.task import FewLabelTask
 from evalbench.training.method import Method, Rated, Setup, StepMethod
 from evalbench.training.prepared import Inputs, Prepared, pack
 from evalbench.training.step import Step
+
+DomainSettings = Mapping[type[Domain], Mapping[str, object]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,10 @@ class FewLabelMethod(StepMethod[FewLabelData, FewLabelBatch, Array, Tensor]):
     track = FewLabelTask.track
     needs = frozenset({Supervision.MASKS})
     equalises = True  # frames get the domain's preprocessing before `infer`
+    moves_labelled = False  # labelled images get all the geometry that unlabelled ones get
     input_range: ClassVar[tuple[float, float] | None] = (-1, 1)
+    # Other defaults in a domain. It takes those of the nearest class that it derives from.
+    domain_settings: ClassVar[DomainSettings] = {}
 
     @dataclass(frozen=True)
     class Config(Rated, NetworkChoice, Method.Config):
@@ -44,14 +51,26 @@ class FewLabelMethod(StepMethod[FewLabelData, FewLabelBatch, Array, Tensor]):
 
     @classmethod
     def defaults_in(cls, domain: str) -> dict[str, object]:
-        """The domain's, except where the method's `Config` states a default of its own."""
-        own, shared = cls.Config.__dataclass_fields__, FewLabelMethod.Config.__dataclass_fields__
-        settings = dict(find_domain(domain).settings)
+        """The domain's and `domain_settings`, but for defaults that a subclass states anew."""
+        kind, shared = find_domain(domain), FewLabelMethod.Config.__dataclass_fields__
+        settings = dict(kind.settings)
         if strange := settings.keys() - shared.keys():
             raise UserError(f"In the domain {domain}: {unknown('setting', min(strange), shared)}")
         if cls.optimizer is not FewLabelMethod.optimizer:
             settings.pop("rate", None)  # a rate for SGD would wreck Adam
-        return {key: value for key, value in settings.items() if own.get(key) is shared[key]}
+        defaults = cls._inherited(settings, FewLabelMethod)
+        for owner in (one for one in reversed(cls.__mro__) if issubclass(one, FewLabelMethod)):
+            stated: DomainSettings = vars(owner).get("domain_settings", {})
+            nearest = next((stated[one] for one in kind.__mro__ if one in stated), {})
+            defaults |= cls._inherited(nearest, owner)
+        return defaults
+
+    @classmethod
+    def _inherited(
+        cls, settings: Mapping[str, object], owner: "type[FewLabelMethod]"
+    ) -> dict[str, object]:
+        own, theirs = cls.Config.__dataclass_fields__, owner.Config.__dataclass_fields__
+        return {key: value for key, value in settings.items() if own.get(key) is theirs.get(key)}
 
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
@@ -145,7 +164,8 @@ class FewLabelMethod(StepMethod[FewLabelData, FewLabelBatch, Array, Tensor]):
         return self.domain.loss(logits, targets.to(logits.device).inputs())
 
     def _augmented(self, batch: FewLabelBatch, step: Step) -> tuple[Array, Array]:
-        images, masks = self.domain.augment(batch.images, batch.masks, step.rng)
+        augment = self.domain.augment_and_move if self.moves_labelled else self.domain.augment
+        images, masks = augment(batch.images, batch.masks, step.rng)
         return self.resized(images), resize_labels(masks, self.setup.budget.size)
 
     def predict(self, inputs: Array) -> Tensor:
