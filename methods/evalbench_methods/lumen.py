@@ -47,10 +47,10 @@ BEYOND_EYES = {"widths": (16, 32, 48, 64, 96), "stride": 2, "logarithm": False, 
 class Lumen(FewLabelMethod):
     equalises = False
     input_range = None
-    tuning = "About 60 validation runs on InP and generated eyes; docs/lumen.md lists them."
+    tuning = "About 60 validation runs on eyes, 25 on ACDC and 6 on Kvasir; see docs/lumen.md."
     domain_settings: ClassVar[DomainSettings] = {
         Eye: {},
-        Medical: BEYOND_EYES | {"upright": False},
+        Medical: BEYOND_EYES | {"upright": False, "light": 1.0},
         Domain: BEYOND_EYES,
     }
 

@@ -9,6 +9,7 @@ import pytest
 import evalbench
 from evalbench.metrics.jackknife import Jackknife
 from evalbench.metrics.metric import MetricInfo
+from evalbench.metrics.registry import BUILT_IN
 from evalbench.runs.record import Breakdown
 from helpers import record, store
 
@@ -93,6 +94,13 @@ def test_a_row_with_a_failed_seed_is_not_bold_and_budgets_stand_apart(cli):
     text = cli("leaderboard --task toy-4 --pivot --format md", OWN).out
     assert "| 101.00 ± 2.48 (1 failed) |" in text and "**202.00 ± 4.97**" in text
     assert text.count("###") == 2 and "Not ranked" in text
+
+
+def test_the_pivot_sets_published_figures_beside_ours(cli):
+    about = {"metric": "dice", "metric_info": {"dice": BUILT_IN["dice"].info()}}
+    store([record(task=task, **about) for task in ("acdc-3", "acdc-7")])
+    text = cli("leaderboard --task acdc-* --pivot --no-reference --format md").out
+    assert "not ranked" in text and "TraCoCo) | 87.59 | 88.84 |" in text
 
 
 def test_the_reference_records_get_no_invented_dice():

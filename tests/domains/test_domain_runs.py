@@ -138,12 +138,17 @@ def test_the_record_says_what_was_used_and_the_user_wins():
     usual, changed = run("s_l", "medical"), run("s_l", "medical", rate=0.001, network="ritnet")
     assert (usual.record.settings["network"], usual.record.settings["rate"]) == (
         "ssl4mis_unet",
-        0.01,
+        0.1,
     )
     assert (usual.record.changed_settings, usual.record.parameters) == ({}, 1_813_619)
     assert changed.record.changed_settings == {"network": "ritnet", "rate": 0.001}
     assert changed.record.parameters == 248_867
-    assert run("s_l", "medical", rate=0.01).folder == usual.folder
+    assert run("s_l", "medical", rate=0.1).folder == usual.folder
+
+
+def test_at_the_papers_length_scans_get_the_fields_own_rate():
+    spec = RunSpec("acdc-3", "s_l", "paper", data="synthetic", settings={"rate": 0.01})
+    assert make_plan(spec, SILENT).changed_settings == {}
 
 
 @pytest.mark.parametrize(

@@ -67,9 +67,7 @@ def test_lumen_warps_labels_with_their_image(more):
     torch.manual_seed(0)
     disc = torch.from_numpy(blob(np.random.default_rng(0), (128, 128))[1]).float()
     disc = disc.expand(8, 1, -1, -1)
-    views, targets = build(Lumen, 1, 2, light=0.0, **more).warped(
-        disc, torch.cat([1 - disc, disc], 1)
-    )
+    views, targets = build(Lumen, 1, 2, **more).warped(disc, torch.cat([1 - disc, disc], 1))
     assert len(views) == (16 if more else 8) and not torch.equal(targets[0], targets[1])
     torch.testing.assert_close(views, targets[:, 1:])
 

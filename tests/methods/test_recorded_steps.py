@@ -14,7 +14,7 @@ from evalbench.runs.plan import make_plan
 from evalbench.runs.record import board_key, read_record, version_key
 from evalbench.runs.spec import RunSpec
 from evalbench.tasks.registry import find_task
-from helpers import ROOT
+from helpers import ROOT, methods_as_cases
 from recorded_steps import FILE, KIT, observe, versions
 
 RECORDED = json.loads(FILE.read_bytes())
@@ -46,14 +46,10 @@ def test_every_version_is_recorded():
     assert recorded == versions(), "run python tests/recorded_steps.py"
 
 
-@pytest.mark.parametrize("name", versions())
+@pytest.mark.parametrize("name", [*methods_as_cases(named_methods()), KIT])
 def test_a_method_takes_its_recorded_steps(name):
     if name.startswith("sam2"):
         pytest.importorskip("transformers")
-    if name != KIT and not os.environ.get("CI"):
-        entry = named_methods()[name]
-        if entry.load().is_pretrained(entry.configure(entry.load(), {})):
-            pytest.skip("downloads pretrained weights; set CI=true to run it")
     assert differences(name) == [], "raise its version, then run python tests/recorded_steps.py"
 
 

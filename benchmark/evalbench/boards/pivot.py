@@ -82,10 +82,24 @@ class Pivot:
             league: [[line.method, *map(_cell, self.columns, line.rows)] for line in lines]
             for league, lines in grouped(self.lines, lambda line: line.league).items()
         }
+        sections |= self._reported()
         title = "{track} track · {budget} · {data} data".format(**self.setting)
         header = ["Method", *(column.info.heading for column in self.columns)]
         groups = ["", *(column.task for column in self.columns)]
         return Table(title, header, sections, frozenset(range(1, len(header))), self.notes, groups)
+
+    def _reported(self) -> dict[str, list[list[str]]]:
+        """Published figures, by their source. They are never bold."""
+        cells: dict[tuple[str, str], list[str]] = {}
+        for place, column in enumerate(self.columns):
+            for figure in column.board.reported if column.board else ():
+                name = f"{figure.method} {figure.case}".strip()
+                line = cells.setdefault((figure.source, name), [NOTHING] * len(self.columns))
+                line[place] = f"{figure.value:g}"
+        return {
+            f"{source}; not ranked": [[name, *cells[source, name]] for _, name in keys]
+            for source, keys in grouped(cells, lambda key: key[0]).items()
+        }
 
     @property
     def notes(self) -> list[str]:

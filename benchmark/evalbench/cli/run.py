@@ -105,7 +105,8 @@ def _print_panel(result: "Run") -> None:
     height, width = record.limits.size
     lines = {
         record.info.heading: f"{result.score:.{record.info.digits + 1}f}  on {record.tested:,} "
-        f"{'training' if record.split == 'all' else record.split} samples",
+        f"{'training' if record.split == 'all' else record.split} "
+        + ("slices, scored by volume" if record.of_volumes else "samples"),
         **{
             f"By {kind}": scores_text(scores, record.info.digits)
             for kind, scores in record.slices.items()

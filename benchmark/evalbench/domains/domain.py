@@ -26,6 +26,7 @@ class Domain:
 
     # In place of the shared settings' defaults. `rate` goes with `optimizer`.
     settings: ClassVar[Mapping[str, object]] = {"network": "unet", "rate": 1e-3}
+    paper_settings: ClassVar[Mapping[str, object]] = {}  # and in place of those, at `paper`
     outside_is_void: ClassVar[bool] = True  # for methods that move pixels themselves
 
     def __init__(self, budget: Budget) -> None:

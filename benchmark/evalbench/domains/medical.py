@@ -23,7 +23,8 @@ MOMENTUM, WEIGHT_DECAY = 0.9, 1e-4
 
 
 class Medical(Domain):
-    settings: ClassVar[Mapping[str, object]] = {"network": "ssl4mis_unet", "rate": 0.01}
+    settings: ClassVar[Mapping[str, object]] = {"network": "ssl4mis_unet", "rate": 0.1}
+    paper_settings: ClassVar[Mapping[str, object]] = {"rate": 0.01}  # too slow for shorter runs
 
     def move(self, images: Array, masks: Array, rng: Generator) -> tuple[Array, Array]:
         return warp_each(images, masks, lambda size: _turn(size, rng))

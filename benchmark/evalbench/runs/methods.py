@@ -125,17 +125,22 @@ class Entry:
             return _with_sound_config(getattr(importlib.import_module(module), name))
 
     def configure(
-        self, kind: "type[AnyMethod]", settings: dict[str, object], domain: str = Task.domain
+        self,
+        kind: "type[AnyMethod]",
+        settings: dict[str, object],
+        domain: str = Task.domain,
+        budget: str = "quick",
     ) -> Any:
         """The user's `settings` win over the variant's, and those over the domain's."""
-        values = kind.defaults_in(domain) | self.settings | schema.from_text(kind.Config, settings)
+        asked = self.settings | schema.from_text(kind.Config, settings)
+        values = kind.defaults_in(domain, budget) | asked
         return schema.load(kind.Config, values, f"Settings of {self.name}")
 
     def changes(
-        self, kind: "type[AnyMethod]", settings: dict[str, object], domain: str = Task.domain
+        self, kind: "type[AnyMethod]", settings: dict[str, object], *protocol: str
     ) -> dict[str, Any]:
-        """Those of `settings` that differ from this variant's own."""
-        own, asked = (asdict(self.configure(kind, given, domain)) for given in ({}, settings))
+        """Those of `settings` that differ from this variant's own, in that domain and budget."""
+        own, asked = (asdict(self.configure(kind, given, *protocol)) for given in ({}, settings))
         return {key: asked[key] for key in sorted(asked) if asked[key] != own[key]}
 
     def _module_file(self) -> Path:

@@ -139,7 +139,7 @@ def make_plan(spec: RunSpec, progress: Progress, memory: dict[Any, Any] | None =
     earlier = Path(spec.runs).glob(f"{_folder_stem(spec, task, entry)}*/{RECORD_FILE}")
     if spec.settings or not any(earlier):
         changed = entry.changes(
-            load_method(entry, spec, task)[0], spec.method_settings, task.domain
+            load_method(entry, spec, task)[0], spec.method_settings, task.domain, spec.budget
         )
     track = find_track(task.track)
     size = track.stored_size(task, rule)
@@ -202,7 +202,7 @@ def open_problem(task: Task, data: str | None, progress: Progress) -> "Problem[A
 def load_method(entry: Entry, spec: RunSpec, task: Task) -> tuple["type[AnyMethod]", Any]:
     """The class and its settings, if the task can give what they need."""
     kind = entry.load()
-    config = entry.configure(kind, spec.method_settings, task.domain)
+    config = entry.configure(kind, spec.method_settings, task.domain, spec.budget)
     _require_track(entry.name, getattr(kind, "track", "none"), task)
     if lacking := kind.needs_for(config) - task.offers:
         raise UserError(

@@ -45,11 +45,10 @@ def _requests(plan: "Plan") -> Requests:
     from evalbench.runs.execute import build_method
     from evalbench.training.engine import Engine
 
-    kind = plan.entry.load()
+    kind, spec = plan.entry.load(), plan.spec
     with noting_requests() as requests, plan.entry.blame():
-        if kind.is_pretrained(
-            plan.entry.configure(kind, plan.spec.method_settings, plan.task.domain)
-        ):
+        config = plan.entry.configure(kind, spec.method_settings, plan.task.domain, spec.budget)
+        if kind.is_pretrained(config):
             build_method(plan, Engine.start("cpu", "plain"))
     write_atomically(note, json.dumps(requests))
     return tuple(requests)

@@ -127,6 +127,11 @@ class Record:
     def info(self) -> MetricInfo:
         return self.metric_info[self.metric]
 
+    @property
+    def of_volumes(self) -> bool:
+        """Then `labelled` counts cases, and `tested` slices."""
+        return WHOLE in self.jackknives and self.jackknives[WHOLE].sample_unit == "volumes"
+
     def scored_by(self, metric: str) -> "Record":
         """As if this one of its metrics ranked. Only the task's own has a curve."""
         if metric == self.metric:

@@ -93,8 +93,8 @@ class Method(nn.Module, Generic[Data, Samples, Outputs], metaclass=_WithOwnSetup
         self.config, self.setup = config, setup
 
     @classmethod
-    def defaults_in(cls, domain: str) -> dict[str, object]:
-        """Settings whose defaults are others in this domain."""
+    def defaults_in(cls, domain: str, budget: str = "quick") -> dict[str, object]:
+        """Settings whose defaults are others in this domain, at this budget."""
         return {}
 
     @classmethod

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 from evalbench.boards.charts import Chart, by_label_count
 from evalbench.boards.family import Family
-from evalbench.metrics.jackknife import WHOLE
 
 
 def charts(family: Family) -> Iterator[Chart]:
-    whole = family.boards[0].first.jackknives.get(WHOLE)
-    if whole and whole.sample_unit == "volumes":
+    if family.boards[0].first.of_volumes:
         yield by_label_count(family, family.boards, "labels", "Labelled cases")
         return
     for whose, alone in (("several people", False), ("one person", True)):

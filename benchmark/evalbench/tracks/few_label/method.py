@@ -50,10 +50,10 @@ class FewLabelMethod(StepMethod[FewLabelData, FewLabelBatch, Array, Tensor]):
     config: Config
 
     @classmethod
-    def defaults_in(cls, domain: str) -> dict[str, object]:
+    def defaults_in(cls, domain: str, budget: str = "quick") -> dict[str, object]:
         """The domain's and `domain_settings`, but for defaults that a subclass states anew."""
         kind, shared = find_domain(domain), FewLabelMethod.Config.__dataclass_fields__
-        settings = dict(kind.settings)
+        settings = {**kind.settings, **(kind.paper_settings if budget == "paper" else {})}
         if strange := settings.keys() - shared.keys():
             raise UserError(f"In the domain {domain}: {unknown('setting', min(strange), shared)}")
         if cls.optimizer is not FewLabelMethod.optimizer:
