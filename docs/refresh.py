@@ -41,14 +41,13 @@ def score(task: str, method: str) -> str:
 def differences(tasks: str, *pairs: str) -> str:
     """Each pair is A-B."""
     names, rows = tasks.split(","), []
+    points = f"{_board(names[0]).info.heading} points (95% over seeds)"
     for first, second in (pair.split("-") for pair in pairs):
         both = ((_row(task, first), _row(task, second)) for task in names)
         gaps = [with_interval(a.minus(b)) if a and b else NOTHING for a, b in both]
         rows.append([f"{first} minus {second}", *gaps])
     numeric = frozenset(range(1, len(names) + 1))
-    return _apart(
-        markdown_grid(Table("", ["IoU points (95% over seeds)", *names], {"": rows}, numeric))
-    )
+    return _apart(markdown_grid(Table("", [points, *names], {"": rows}, numeric)))
 
 
 def costs(task: str, *methods: str) -> str:
@@ -63,6 +62,25 @@ def costs(task: str, *methods: str) -> str:
     ]
     header = [f"On {task}, one core", "IoU", "Training", "A prediction"]
     return _apart(markdown_grid(Table("", header, {"": cells}, frozenset({1, 2, 3}))))
+
+
+def results(tasks: str) -> str:
+    """Every row of those boards, with its HD95 and its cost."""
+    cells = [
+        [
+            task,
+            row.label,
+            with_margin(row.score),
+            f"{row.mean(lambda record: record.metrics['hd95']):.1f}",
+            str(row.score.n),
+            f"{row.mean(lambda record: record.train_flops / 1e12):,.0f}",
+            f"{row.mean(lambda record: record.train_seconds / 60):.1f} min",
+        ]
+        for task in tasks.split(",")
+        for row in _board(task).rows
+    ]
+    header = ["Task", "Method", "Dice", "HD95", "Seeds", "TFLOP", "Training, one core"]
+    return _apart(markdown_grid(Table("", header, {"": cells}, frozenset(range(2, 7)))))
 
 
 def searches() -> str:
@@ -95,7 +113,7 @@ def gain(name: str) -> str:
 
 FIGURES = {
     one.__name__: one
-    for one in (board, score, differences, costs, searches, transfer, claims, speed, gain)
+    for one in (board, score, differences, costs, results, searches, transfer, claims, speed, gain)
 }
 
 
@@ -115,13 +133,18 @@ def _boards() -> list[Board]:
     return Report.of(ROOT / "results", reference=False).boards
 
 
+def _boards_of(name: str) -> list[Board]:
+    """`name` is TASK, at the quick budget, or TASK/BUDGET."""
+    task, _, budget = name.partition("/")
+    return [b for b in _boards() if (b.first.task, b.first.budget) == (task, budget or "quick")]
+
+
 def _board(task: str) -> Board:
-    return next(one for one in _boards() if one.first.task == task)
+    return _boards_of(task)[0]
 
 
 def _row(task: str, method: str) -> Row | None:
-    rows = (row for one in _boards() if one.first.task == task for row in one.rows)
-    return next((row for row in rows if row.label == method), None)
+    return next((row for b in _boards_of(task) for row in b.rows if row.label == method), None)
 
 
 def _speed() -> list[dict]:
