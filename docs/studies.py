@@ -16,8 +16,8 @@ from evalbench.runs.spec import RunSpec
 RUNS = "runs/studies"
 EYES = {"inp-4": 0, "inp-single-4": 1}  # each task's seed
 OBJECTS = {"kvasir-gaze": 0, "pascal-mini": 0, "cellpose": 0}
-SEARCHES = (  # a method with a source has the source's value first
-    ("mean_teacher", "weight", (0.1, 1.0, 10.0), EYES),
+SEARCHES = (
+    ("mean_teacher", "weight", (10.0, 30.0, 100.0), EYES),
     ("cps", "weight", (0.1, 0.5, 1.5), EYES),
     ("fixmatch", "confidence", (0.95, 0.8, 0.6), EYES),
     ("unimatch", "confidence", (0.95, 0.8, 0.6), EYES),

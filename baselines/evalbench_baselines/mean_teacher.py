@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch.nn.functional import mse_loss
 
 from evalbench.kit import (
+    DomainSettings,
     FewLabelBatch,
     FewLabelMethod,
     Inputs,
+    Medical,
     Prepared,
     Setup,
     Step,
@@ -24,11 +27,12 @@ WARM_UP = 1 / 30
 class MeanTeacher(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
     moves_labelled = True
-    tuning = "weight: the best of 0.1 (the source's), 1 and 10 over two InP validation runs."
+    domain_settings: ClassVar[DomainSettings] = {Medical: {"weight": 0.1}}  # the source's
+    tuning = "weight: the source's on scans; else the best of five over two InP validation runs."
 
     @dataclass(frozen=True)
     class Config(FewLabelMethod.Config):
-        weight: float = 10.0
+        weight: float = 30.0
         decay: float = 0.99
 
     config: Config

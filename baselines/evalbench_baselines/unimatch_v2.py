@@ -36,7 +36,7 @@ WEIGHT_DECAY = 0.01
 class UniMatchV2(FewLabelMethod):
     needs = frozenset({Supervision.MASKS, Supervision.UNLABELLED})
     moves_labelled = True
-    tuning = "None: the source's settings."
+    tuning = "The source's rates, which beat five times those in a short Kvasir validation run."
 
     @dataclass(frozen=True)
     class Config(Method.Config):

@@ -36,7 +36,7 @@ class Windows:
 
         centres = mean(places)
         deviations = mean((places - centres).square()).amax(3, keepdim=True).sqrt()
-        return cls(centres, (DEVIATIONS * deviations).clamp(MIN_REACH, 1))
+        return cls(centres, (DEVIATIONS * deviations).clamp(MIN_REACH, 1.0))
 
     def some_astray(self) -> "Windows":
         """A share moved anywhere, so that the network learns to reject a wrong first look."""

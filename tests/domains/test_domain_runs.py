@@ -24,14 +24,14 @@ from evalbench.tasks.budgets import Budget
 from evalbench.training.engine import Engine
 from evalbench.training.loop import PausedError
 from evalbench_methods.lumen import Lumen
-from helpers import methods_as_cases, start, write, write_eyes
+from helpers import start, write, write_eyes
 from recorded_steps import manuals_method
 
-FEW_LABEL = methods_as_cases(
+FEW_LABEL = [  # but for UniMatch V2, which has its own network and is slow to build
     name
     for name, entry in named_methods().items()
-    if entry.track == "few-label" and not entry.settings
-)
+    if entry.track == "few-label" and not entry.settings and name != "unimatch_v2"
+]
 OWN = """
     from dataclasses import dataclass
     import torch
@@ -185,8 +185,10 @@ def test_only_eyes_are_equalised():
     assert Eye(budget).preprocess(frames).mean() > frames.mean() + 10
 
 
-@pytest.mark.parametrize("domain", ["photo", "medical"])
-def test_predict_and_export_follow_the_runs_domain(domain):
+@pytest.mark.parametrize(
+    ("method", "domain"), [("s_l", "photo"), ("s_l", "medical"), ("lumen", "medical")]
+)
+def test_predict_and_export_follow_the_runs_domain(method, domain):
     pytest.importorskip("onnxscript")
     from evalbench.inference.trained import load_run
     from evalbench.tracks.few_label.standalone import Model
@@ -194,7 +196,7 @@ def test_predict_and_export_follow_the_runs_domain(domain):
     frames = write_eyes()
     evalbench.new_task("own.toml", "frames", "masks")
     settings = {"task.domain": domain} | ({"backbone": "resnet10t"} if domain == "photo" else {})
-    done = evalbench.run("own.toml", "s_l", budget="smoke", steps=30, settings=settings)
+    done = evalbench.run("own.toml", method, budget="smoke", steps=30, settings=settings)
     assert type(load_run(done.folder, "cpu", "tuned").method.domain).__name__.lower() == domain
     evalbench.predict(done.folder, "frames", "out")
     assert evalbench.export(done.folder, "model.onnx").agreement > 98

@@ -5,10 +5,13 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 import evalbench
 from evalbench import pictures as picture
+from evalbench.errors import UserError
+from evalbench.inference.export import onnx_graph
 from evalbench.metrics.pupil import fit_ellipse
 from helpers import save, write, write_eyes, write_video
 
@@ -150,3 +153,14 @@ def test_a_prompt_that_could_be_for_two_images_is_refused(cli, kvasir):
     write("boxes.csv", "image,instance,x,y\na,1,9,5\na,1,2,20\n")
     line = ("predict", run.folder, "in", "--out", "out", "--prompts", "boxes.csv")
     assert cli(*line).refuses("monday/a, tuesday/a")
+
+
+def test_a_model_that_onnx_cannot_express_is_refused_plainly():
+    pytest.importorskip("onnxscript")
+
+    class Branching(torch.nn.Module):
+        def forward(self, x):
+            return x if x.sum() > 0 else -x
+
+    with pytest.raises(UserError, match="ONNX cannot express"):
+        onnx_graph(Branching(), torch.ones(2, 3), "x", ["y"])

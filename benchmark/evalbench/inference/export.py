@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from evalbench.errors import UserError
 from evalbench.inference.trained import Trained, load_run
+from evalbench.networks.failures import explained
 from evalbench.owned import require_unchanged, staged
 from evalbench.tasks.track import find_track
 from evalbench.training.step_time import median_seconds
@@ -42,7 +43,8 @@ def export_onnx(run: Path, file: Path, method_file: str | None, force: bool) -> 
 
 def onnx_graph(module: nn.Module, example: Tensor, name: str, outputs: list[str]) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    refusal = explained("ONNX cannot express this model", "It still works with evalbench predict.")
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), refusal:
         program = torch.onnx.export(
             module.eval(),
             (example,),
