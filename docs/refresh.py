@@ -68,7 +68,7 @@ def results(tasks: str) -> str:
     """Every row of those boards, with its HD95 and its cost."""
     cells = [
         [
-            task,
+            row.first.task,
             row.label,
             with_margin(row.score),
             f"{row.mean(lambda record: record.metrics['hd95']):.1f}",

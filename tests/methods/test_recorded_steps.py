@@ -79,7 +79,7 @@ def test_a_task_gives_the_board_and_the_draw_of_its_reference_records(name, real
         pytest.skip("its version has risen since")
     data = "synthetic" if record.data == "synthetic" else str(real_data(record.dataset))
     method = "hull" if record.prompt else "s_l"
-    now = make_plan(RunSpec(name, method, data=data), SILENT).description
+    now = make_plan(RunSpec(name, method, record.budget, data=data), SILENT).description
     assert (board_key(now), now["draw_hash"]) == (board_key(vars(record)), record.draw_hash)
 
 
