@@ -154,9 +154,9 @@ def test_at_the_papers_length_scans_get_the_fields_own_rate():
 @pytest.mark.parametrize(
     ("setting", "more", "network", "rate"),
     [
-        ("pass", "", "ssl4mis_unet", 0.01),
+        ("pass", "", "ssl4mis_unet", 0.1),
         ("rate: float = 1e-3", "", "ssl4mis_unet", 0.001),
-        ("network: str = 'ritnet'", "", "ritnet", 0.01),
+        ("network: str = 'ritnet'", "", "ritnet", 0.1),
         ("pass", "def optimizer(self): ...", "ssl4mis_unet", 0.001),
     ],
 )

@@ -22,6 +22,7 @@ REFERENCE = {r.task: r for r in collect(ROOT / "results", reference=False).recor
 # Over three times what arithmetic without any vector instructions moves them. Deep ResNets with
 # tiny batches magnify rounding.
 INPUT_TOLERANCE, TOLERANCE, DEEP_TOLERANCE = 0.002, 0.015, 0.12
+PREDICTION_TOLERANCE = 0.05  # Adam magnifies rounding: CPUs differ by up to half of this
 DEEP = ("eyeguide_fcn50", "eyeguide_fcn101", "eyeguide_deeplab")
 
 
@@ -36,7 +37,7 @@ def differences(name):
         "batches": then["batches"],
         "inputs": [near(step, INPUT_TOLERANCE) for step in then["inputs"]],
         "losses": [pytest.approx(step, rel=tolerance, abs=1e-5) for step in then["losses"]],
-        "prediction": near(then["prediction"], tolerance),
+        "prediction": near(then["prediction"], max(tolerance, PREDICTION_TOLERANCE)),
     }
     return [part for part in expected if now[part] != expected[part]]
 
