@@ -10,8 +10,8 @@ from evalbench.runs.spec import RunSpec
 from helpers import methods_as_cases
 
 TASKS = {"few-label": "inp-4", "prompt": "cellpose"}
-ONE_OF_EACH = {e.target: e for e in reversed(named_methods().values()) if e.trains}
-TRAINED = methods_as_cases(sorted(entry.name for entry in ONE_OF_EACH.values()))
+ONE_OF_EACH = sorted({e.target: e.name for e in reversed(named_methods().values())}.values())
+TRAINED = methods_as_cases(name for name in ONE_OF_EACH if find_method(name).trains)
 
 
 def plan_of(method, device="cpu", **options):

@@ -8,6 +8,7 @@ import evalbench
 from evalbench.errors import UserError
 from evalbench.runs.methods import Entry, find_method, named_methods
 from helpers import methods_as_cases, start, write
+from stages import ONE_OF_EACH
 
 FAULTY = """
     import random, time
@@ -30,10 +31,7 @@ FAULTY = """
 
 
 # A variant differs only in settings, and test_recorded_steps.py runs each.
-ONE_OF_EACH = {entry.target: entry.name for entry in reversed(named_methods().values())}
-
-
-@pytest.mark.parametrize("name", methods_as_cases(sorted(ONE_OF_EACH.values())))
+@pytest.mark.parametrize("name", methods_as_cases(ONE_OF_EACH))
 def test_every_built_in_method_passes_the_check(name):
     if name.startswith("sam2"):
         pytest.importorskip("transformers")

@@ -50,9 +50,9 @@ def rescale_crop_and_flip(size: Size, budget: Budget, rng: Generator) -> Array:
     return np.array([[side * scale, 0, across], [0, scale, down]])
 
 
-def small_turn(chance: float, rng: Generator) -> Array:
-    """SSL4MIS's rotation."""
-    degrees = rng.uniform(-MAX_DEGREES, MAX_DEGREES) if rng.random() < chance else 0
+def small_turn(rng: Generator) -> Array:
+    """SSL4MIS's rotation, for half of the draws."""
+    degrees = rng.uniform(-MAX_DEGREES, MAX_DEGREES) if rng.random() < 0.5 else 0
     return cv2.getRotationMatrix2D((0, 0), degrees, 1)
 
 

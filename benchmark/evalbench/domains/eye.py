@@ -28,7 +28,7 @@ class Eye(Domain):
         """For later methods than the paper's, with the geometry that their authors gave them."""
 
         def draw(size: Size) -> Array:
-            return small_turn(0.5, rng)[:, :2] @ rescale_crop_and_flip(size, self.budget, rng)
+            return small_turn(rng)[:, :2] @ rescale_crop_and_flip(size, self.budget, rng)
 
         return warp_each(images, masks, draw)
 

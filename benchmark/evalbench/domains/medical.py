@@ -1,7 +1,7 @@
 """Slices of scans, as SSL4MIS (github.com/HiLab-git/SSL4MIS) trains on them.
 
 Departures: images are interpolated linearly, and the corners that a rotation empties are void,
-not background.
+not background. Budgets shorter than `paper` take ten times the rate.
 """
 
 from collections.abc import Mapping
@@ -46,4 +46,4 @@ def _turn(size: Size, rng: Generator) -> Array:
         turned = np.linalg.matrix_power([[0, -1], [1, 0]], int(rng.integers(4)))
         sides = np.array(size[::-1])  # an oblong that lies on its side is stretched to fit
         return np.column_stack([turned * (1, -1) * sides[:, None] / sides, (0, 0)])
-    return small_turn(0.5, rng)
+    return small_turn(rng)
